@@ -13,8 +13,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from segtool import __version__
-from segtool.batch.destination import Destination
-from segtool.batch.files import cannot_write
 from segtool.batch.kernels import load_kernels
 from segtool.batch.request import Listener
 from segtool.batch.schedule import Task
@@ -22,6 +20,8 @@ from segtool.batch.work import Job, Outcome, run_jobs
 from segtool.errors import SegtoolError, UsageError
 from segtool.pipelines import ALGORITHM_VERSION
 from segtool.profiles.load import profile_digest
+from segtool.store.destination import Destination
+from segtool.store.files import cannot_write
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 300  # A cluster that scales on demand may have to queue for its first one.

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from segtool.batch import files, publish
-from segtool.batch.destination import Destination, prepare
-from segtool.batch.folder import SUMMARY, touch_run_file
 from segtool.batch.inputs import Inputs
 from segtool.batch.plan import Plan
 from segtool.batch.request import Failure, Listener, Request, Tally
-from segtool.batch.summary import rebuild_summary
 from segtool.errors import SegtoolError, UsageError
 from segtool.profiles.schema import LearnedProfile
+from segtool.store import files, publish
+from segtool.store.destination import Destination, prepare
+from segtool.store.folder import SUMMARY, touch_run_file
+from segtool.store.summary import rebuild_summary
 
 if TYPE_CHECKING:
     from segtool.batch.schedule import Workers

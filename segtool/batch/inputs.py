@@ -10,25 +10,17 @@ import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from msgspec import Struct
-
-from segtool.batch.folder import MARKER, PROFILE, SUMMARY
-from segtool.batch.records import SourceState
 from segtool.batch.request import Failure, Request
 from segtool.errors import UsageError
 from segtool.images.formats import looks_like_image
 from segtool.outputs.kinds import KINDS
+from segtool.store.folder import MARKER, PROFILE, SUMMARY
+from segtool.store.sources import Source, SourceState
 
 OUTPUT_FOLDERS = frozenset({*KINDS, "records", "replaced", "report"})
 _SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 )
-
-
-class Source(Struct, frozen=True, gc=False):
-    name: str
-    path: str
-    state: SourceState
 
 
 def absolute(path: str | Path) -> str:

@@ -6,9 +6,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from segtool.batch.destination import Destination
-from segtool.batch.files import locked
 from segtool.errors import SegtoolError
+from segtool.store.destination import Destination
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -30,12 +29,12 @@ def load_kernels(destinations: Sequence[Destination], on_compile: Callable[[], N
 
 
 def _load(destinations: Sequence[Destination], on_compile: Callable[[], None]) -> None:
-    from segtool.structures.compiled import cache_root
+    from segtool.structures.kernel_cache import COMPILE_LOCK, cache_root
 
     if _load_cached(destinations):
         return
     try:
-        with locked(f"{cache_root()}/compile.lock"):
+        with COMPILE_LOCK.held():
             if not _load_cached(destinations):
                 on_compile()
                 _exercise(destinations)

@@ -20,12 +20,12 @@ from typing import Any, NamedTuple
 import joblib
 from joblib.externals.loky import process_executor
 
-from segtool.batch.destination import Destination
 from segtool.batch.kernels import STOP_SIGNALS, load_kernels
 from segtool.batch.memory import memory_budget
 from segtool.batch.request import Listener
 from segtool.batch.schedule import Task
 from segtool.batch.work import Outcome, run_jobs
+from segtool.store.destination import Destination
 
 _PROGRESS_SECONDS = 0.2
 

@@ -3,14 +3,15 @@
 import time
 from dataclasses import dataclass, field
 
-from segtool.batch.destination import Destination, is_prepared
-from segtool.batch.folder import SUMMARY, is_written
-from segtool.batch.inputs import Inputs, Source
-from segtool.batch.records import Record, iter_records
+from segtool.batch.inputs import Inputs
 from segtool.batch.request import Request
-from segtool.batch.staleness import clash, judge
-from segtool.batch.summary import summary_bytes
 from segtool.errors import UsageError
+from segtool.store.destination import Destination, is_prepared
+from segtool.store.folder import SUMMARY, is_written
+from segtool.store.freshness import clash, judge
+from segtool.store.records import Record, iter_records
+from segtool.store.sources import Source
+from segtool.store.summary import summary_bytes
 
 
 @dataclass

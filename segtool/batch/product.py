@@ -6,9 +6,6 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from segtool.batch import files
-from segtool.batch.destination import Destination
-from segtool.batch.publish import Outputs
 from segtool.errors import ImageError
 from segtool.images.decoding import Request
 from segtool.images.image import Header, Image
@@ -16,6 +13,9 @@ from segtool.images.rasters import Raster, is_worth_streaming, memory_if_held, o
 from segtool.images.read import decode, read_header, request_for
 from segtool.outputs.kinds import WHOLE_IMAGE_KINDS, check_extras
 from segtool.profiles.schema import Profile, WatershedProfile
+from segtool.store import files
+from segtool.store.destination import Destination
+from segtool.store.publish import Outputs
 
 if TYPE_CHECKING:
     from segtool.pipelines.segmentation import Segmentation

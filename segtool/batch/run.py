@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from segtool.batch import files
-from segtool.batch.destination import resolve, stored_roots
 from segtool.batch.execute import Execution, Planned
 from segtool.batch.inputs import Inputs, choose_root
 from segtool.batch.plan import Plan, make_plan
 from segtool.batch.request import Listener, Request, Step, Tally, Target
+from segtool.batch.targets import resolve, stored_roots
+from segtool.store import files
 
 
 def run_batch(

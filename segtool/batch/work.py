@@ -11,15 +11,15 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from segtool import __version__
-from segtool.batch import files
-from segtool.batch.destination import Destination
-from segtool.batch.inputs import Source
 from segtool.batch.product import Producer, Product
-from segtool.batch.publish import publish, with_source
-from segtool.batch.records import Record, SourceState, read_record
-from segtool.batch.staleness import judge
 from segtool.errors import ImageError, SegtoolError
 from segtool.pipelines import ALGORITHM_VERSION
+from segtool.store import files
+from segtool.store.destination import Destination
+from segtool.store.freshness import judge
+from segtool.store.publish import publish, with_source
+from segtool.store.records import Record, read_record
+from segtool.store.sources import Source, SourceState
 
 Progress = Callable[[int, int], None]  # hears how many tiles are done, and of how many
 

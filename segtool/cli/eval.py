@@ -62,11 +62,11 @@ def command(
     """
     import json
 
-    from segtool.batch.folder import check_run_file
-    from segtool.batch.records import iter_records
     from segtool.cli.console import Console
     from segtool.evaluation.evaluate import evaluate
     from segtool.reports.export import check_destination
+    from segtool.store.folder import check_run_file
+    from segtool.store.records import iter_records
 
     is_run = any(iter_records(out))
     if is_run and csv_path and csv_path.resolve() != (out / SCORE_TABLE).resolve():
@@ -101,8 +101,8 @@ def _save_for_run(
 ) -> Path | None:
     import os
 
-    from segtool.batch.folder import write_run_file
     from segtool.reports.export import write_export
+    from segtool.store.folder import write_run_file
 
     if csv_path:
         write_export(out, csv_path, [table])
@@ -117,7 +117,7 @@ def _save_for_run(
 
 def _save_plainly(path: Path, table: bytes, force: bool) -> Path:
     """Another tool's folder gets no marker, so nothing says who wrote an existing table."""
-    from segtool.batch.files import writing_to
+    from segtool.store.files import writing_to
 
     with writing_to(path):
         if not force and path.is_file() and path.read_bytes() not in (b"", table):

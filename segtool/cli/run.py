@@ -24,12 +24,12 @@ def command(out: Path, quiet: bool, as_json: bool, **options: Any) -> None:
     """
     import json
 
-    from segtool.batch.folder import read_marker
     from segtool.batch.request import Target
     from segtool.batch.run import run_batch
     from segtool.cli.console import Console, tally_fields
-    from segtool.evaluation.manifest import MANIFEST
     from segtool.profiles.load import load_profile
+    from segtool.store.folder import read_marker
+    from segtool.store.manifest import MANIFEST
 
     if MANIFEST in read_marker(out).checksums and (out / MANIFEST).exists():
         raise UsageError(f"{out} holds a sweep. Give the run a folder of its own.")

@@ -13,7 +13,7 @@ from segtool.errors import UsageError
 from segtool.evaluation.scores import CHOOSING_MEASURES
 
 if TYPE_CHECKING:
-    from segtool.evaluation.manifest import Manifest
+    from segtool.store.manifest import Manifest
 
 
 @click.command("sweep")

@@ -67,10 +67,10 @@ def command(
 
     import joblib
 
-    from segtool.batch.folder import PROFILE
     from segtool.cli.console import Console
     from segtool.profiles.load import load_profile
     from segtool.profiles.schema import LearnedProfile
+    from segtool.store.folder import PROFILE
     from segtool.training.examples import find_labelled
     from segtool.training.train import check_folder, train
 

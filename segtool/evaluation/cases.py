@@ -5,13 +5,14 @@ from pathlib import Path
 
 import msgspec
 
-from segtool.batch import files
-from segtool.batch.records import Record, SourceState
 from segtool.batch.request import Listener
 from segtool.evaluation.names import list_files, match_files, match_truth
 from segtool.evaluation.scoring import Case, Source
 from segtool.profiles.load import load_profile
 from segtool.profiles.schema import Profile
+from segtool.store import files
+from segtool.store.records import Record
+from segtool.store.sources import SourceState
 
 
 def folder_cases(folder: Path) -> list[Case]:

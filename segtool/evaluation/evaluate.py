@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from segtool.batch.csv_text import csv_bytes
 from segtool.batch.request import Listener
 from segtool.errors import UsageError
 from segtool.evaluation.cases import folder_cases, run_case, with_sources, with_truth
 from segtool.evaluation.runs import finished_images
 from segtool.evaluation.scores import Score, pool, table_rows
 from segtool.evaluation.scoring import score_cases
+from segtool.store.csv_text import csv_bytes
 
 
 class Evaluation(NamedTuple):

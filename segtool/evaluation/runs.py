@@ -4,10 +4,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from segtool.batch.records import Record, read_records
 from segtool.batch.request import Listener
 from segtool.errors import UsageError
-from segtool.evaluation.manifest import read_manifest
+from segtool.store.manifest import read_manifest
+from segtool.store.records import Record, read_records
 
 
 class Finished(NamedTuple):

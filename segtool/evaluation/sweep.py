@@ -6,18 +6,18 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from segtool.batch import files
-from segtool.batch.csv_text import csv_bytes
-from segtool.batch.folder import check_run_file, read_marker, touch_run_file, write_run_file
-from segtool.batch.records import encode, iter_records
 from segtool.batch.request import Listener, Request, Tally, Target
 from segtool.batch.run import run_batch
 from segtool.errors import UsageError
 from segtool.evaluation.grid import Setting, sharing_order
-from segtool.evaluation.manifest import MANIFEST, SWEEP_TABLE, Best, Manifest, SettingResult
 from segtool.evaluation.scores import CHOOSING_MEASURES, Score, best_index, pool, table_rows
 from segtool.pipelines import ALGORITHM_VERSION
 from segtool.profiles.load import profile_digest, profile_settings, profile_yaml
+from segtool.store import files
+from segtool.store.csv_text import csv_bytes
+from segtool.store.folder import check_run_file, read_marker, touch_run_file, write_run_file
+from segtool.store.manifest import MANIFEST, SWEEP_TABLE, Best, Manifest, SettingResult
+from segtool.store.records import encode, iter_records
 
 _BEST_PROFILE, _BEST_TABLE, _SETTINGS_TABLE = "best.yaml", "best.csv", "settings.csv"
 

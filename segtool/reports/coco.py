@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 
 from segtool import __version__
-from segtool.batch.records import FORMAT_VERSION, Record
 from segtool.errors import ImageError
 from segtool.outputs.planes import LabelPlane, label_bands
 from segtool.outputs.polygons import outline_regions
@@ -19,8 +18,9 @@ from segtool.outputs.polygons_trace import rings_by_region
 from segtool.outputs.regions import measure_shapes
 from segtool.outputs.runs import Array, find_runs
 from segtool.reports.export import Export
-from segtool.reports.stored import open_labels, profile_of
 from segtool.reports.table import image_table
+from segtool.store.records import FORMAT_VERSION, Record
+from segtool.store.stored import open_labels, profile_of
 
 
 class CocoOptions(NamedTuple):

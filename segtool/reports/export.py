@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from segtool.batch import files
-from segtool.batch.folder import read_marker, write_marker
-from segtool.batch.records import Record
 from segtool.batch.request import Listener
 from segtool.errors import ImageError, UsageError
 from segtool.evaluation.runs import finished_images
+from segtool.store import files
+from segtool.store.folder import read_marker, write_marker
+from segtool.store.records import Record
 
 Result = TypeVar("Result")
 

@@ -13,8 +13,6 @@ import cv2
 import numpy as np
 
 from segtool import __version__
-from segtool.batch import files
-from segtool.batch.records import Record
 from segtool.errors import ImageError
 from segtool.images.read import read_image
 from segtool.outputs import encode
@@ -22,7 +20,9 @@ from segtool.outputs.display import Picture, reduced_labels
 from segtool.outputs.mean import mean_colours
 from segtool.outputs.overlay import draw_boundaries, fitted_size
 from segtool.outputs.runs import Array
-from segtool.reports.stored import open_labels, open_source, profile_of
+from segtool.store import files
+from segtool.store.records import Record
+from segtool.store.stored import open_labels, open_source, profile_of
 
 _THUMBNAIL_ROOM = (336, 480)
 _CARD_HEIGHT = 200  # about the height at which the page shows a thumbnail

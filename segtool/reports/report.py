@@ -10,15 +10,15 @@ import jinja2
 import joblib
 import yaml
 
-from segtool.batch import files
-from segtool.batch.folder import check_run_file, write_run_file
-from segtool.batch.records import Record, read_records
 from segtool.batch.request import Listener
 from segtool.errors import UsageError
-from segtool.evaluation.manifest import SWEEP_TABLE, Manifest, read_manifest
 from segtool.evaluation.scores import DIRECTIONS, SCORE_TABLE
 from segtool.reports.previews import Previews, Views
 from segtool.reports.scores import Key, read_scores
+from segtool.store import files
+from segtool.store.folder import check_run_file, write_run_file
+from segtool.store.manifest import SWEEP_TABLE, Manifest, read_manifest
+from segtool.store.records import Record, read_records
 
 PAGE = "report/index.html"
 

@@ -4,9 +4,9 @@ import csv
 from collections.abc import Mapping
 from pathlib import Path
 
-from segtool.batch.csv_text import csv_bytes
-from segtool.batch.records import Record
 from segtool.evaluation.scores import DIRECTIONS
+from segtool.store.csv_text import csv_bytes
+from segtool.store.records import Record
 
 Key = tuple[str, str]  # a sweep setting's folder ("" in a run), and an image's name
 

@@ -4,11 +4,11 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 
-from segtool.batch.csv_text import csv_bytes
-from segtool.batch.records import Record
 from segtool.outputs.regions import csv_chunks, region_tables
 from segtool.reports.export import Export
-from segtool.reports.stored import is_as_written, open_labels, open_source
+from segtool.store.csv_text import csv_bytes
+from segtool.store.records import Record
+from segtool.store.stored import is_as_written, open_labels, open_source
 
 
 def image_table(export: Export, record: Record) -> bytes:

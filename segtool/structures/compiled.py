@@ -1,15 +1,15 @@
-"""How kernels are compiled, and where the machine code is kept."""
+"""How kernels are compiled."""
 
 import functools
 import hashlib
 import inspect
-import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
+
+from segtool.structures.kernel_cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,13 +20,9 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk. It must not allocate."""
-    users_folder = numba.config.CACHE_DIR
-    digest = _source_digest(Path(inspect.getfile(function)).parent)
-    numba.config.CACHE_DIR = str(cache_root() / digest)
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    compiled = numba.njit(**_OPTIONS)(function)
+    keep_on_disk(compiled, _source_digest(Path(inspect.getfile(function)).parent))
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
@@ -41,24 +37,6 @@ def _plain_type(argument: Any) -> Any:
     """Numba would compile a helper again for each constant and each width of integer."""
     is_signed = isinstance(argument, numba.types.Integer) and argument.signed
     return numba.int64 if is_signed else argument
-
-
-@functools.cache
-def cache_root() -> Path:
-    """The first usable of NUMBA_CACHE_DIR, the user's cache folder and a private temporary one."""
-    home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    for parent in (os.environ.get("NUMBA_CACHE_DIR"), home_cache, tempfile.gettempdir()):
-        if not parent or parent.startswith("~"):
-            continue
-        folder = Path(parent, f"segtool-{os.getuid()}").absolute()
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError:
-            continue
-        # Cached kernels are code: never load them from a folder that someone else made.
-        if folder.lstat().st_uid == os.getuid() and os.access(folder, os.W_OK):
-            return folder
-    return Path(tempfile.mkdtemp(prefix="segtool-"))
 
 
 @functools.cache

@@ -10,8 +10,6 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from segtool.batch.files import writing_to
-from segtool.batch.folder import MARKER, PROFILE
 from segtool.batch.request import Listener
 from segtool.errors import ImageError, UsageError
 from segtool.evaluation.measures import score
@@ -22,6 +20,8 @@ from segtool.pipelines.model import load_model, model_bytes
 from segtool.pipelines.work import Work
 from segtool.profiles.load import profile_yaml
 from segtool.profiles.schema import LearnedProfile
+from segtool.store.files import writing_to
+from segtool.store.folder import MARKER, PROFILE
 from segtool.training.examples import NO_DATA, Labelled, numbered, read_examples, refuse, with_flips
 from segtool.training.fit import Example, Schedule, fit_model
 from segtool.training.optimiser import Descent

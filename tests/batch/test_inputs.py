@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from segtool.batch.records import read_records
+from segtool.store.records import read_records
 from tests.batch.support import contents, run, statuses, summary, tally, write_image, write_images
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from segtool.batch.records import read_records
+from segtool.store.records import read_records
 from tests.batch.support import (
     ENVIRONMENT,
     SABOTAGED,

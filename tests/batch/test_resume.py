@@ -8,8 +8,8 @@ from pathlib import Path
 import cv2
 import pytest
 
-from segtool.batch import staleness
-from segtool.batch.records import read_record, read_records
+from segtool.store import freshness
+from segtool.store.records import read_record, read_records
 from tests.batch.support import (
     contents,
     finish,
@@ -84,7 +84,7 @@ def test_new_settings_a_new_algorithm_and_force_redo_all(monkeypatch):
     run(*RUN)
     assert tally(*RUN, "--force")["segmented"] == 3
     assert tally(*RUN, "--min-size", "7")["segmented"] == 3
-    monkeypatch.setattr(staleness, "ALGORITHM_VERSION", 0)
+    monkeypatch.setattr(freshness, "ALGORITHM_VERSION", 0)
     assert list(reasons(*RUN, "--min-size", "7").values()) == ["the algorithm changed"] * 3
 
 

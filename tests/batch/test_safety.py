@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from segtool.batch import files
-from segtool.batch.csv_text import csv_bytes
-from segtool.batch.folder import write_run_file
 from segtool.errors import UsageError
+from segtool.store import files
+from segtool.store.csv_text import csv_bytes
+from segtool.store.folder import write_run_file
 from tests.batch.support import (
     UNPRIVILEGED,
     contents,

@@ -9,17 +9,17 @@ import pytest
 import tifffile
 
 from segtool.batch import kernels, product
-from segtool.batch.destination import resolve
-from segtool.batch.inputs import Source
 from segtool.batch.memory import memory_budget
-from segtool.batch.records import SourceState, read_record, read_records
 from segtool.batch.request import Request, Target
 from segtool.batch.run import run_batch
 from segtool.batch.schedule import run_all
+from segtool.batch.targets import resolve
 from segtool.batch.work import Job, Outcome
 from segtool.images.rasters import memory_if_held
 from segtool.images.read import read_header
 from segtool.profiles.load import load_profile
+from segtool.store.records import read_record, read_records
+from segtool.store.sources import Source, SourceState
 from tests.batch.support import contents, run
 
 

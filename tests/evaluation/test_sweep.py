@@ -7,8 +7,8 @@ import pytest
 
 from segtool.errors import UsageError
 from segtool.evaluation.grid import expand_grid, parse_grid, sharing_order
-from segtool.evaluation.manifest import read_manifest
 from segtool.profiles.load import load_profile
+from segtool.store.manifest import read_manifest
 from tests.batch.support import times
 
 GRAPH = "-j 1 -p graph --set graph.sigma=0 --min-size 10"

@@ -3,15 +3,15 @@
 import itertools
 from collections.abc import Iterable
 
-from segtool.batch import files
-from segtool.batch.csv_text import csv_bytes
-from segtool.batch.destination import Destination
-from segtool.batch.folder import SUMMARY, replace_run_file
-from segtool.batch.records import Record, iter_records
+from segtool.store import files
+from segtool.store.csv_text import csv_bytes
+from segtool.store.destination import Destination
+from segtool.store.folder import SUMMARY, replace_run_file
+from segtool.store.records import Record, iter_records
 
 COLUMNS = (
     *("image", "status", "regions", "seconds", "error", "width", "height", "bands", "planes"),
-    *("t0", "labels", "settings", "source", "notes"),
+    *("t0", "labels", "settings", "source", "notes", "objects", "scale"),
 )
 
 
@@ -22,6 +22,7 @@ def summary_bytes(records: Iterable[Record]) -> bytes:
 def _row(record: Record) -> tuple[object, ...]:
     measured = bool(record.regions)
     size = (record.width, record.height, record.bands, record.planes)
+    counts = [count for count in record.objects if count is not None]
     return (
         record.name,
         record.status,
@@ -34,6 +35,8 @@ def _row(record: Record) -> tuple[object, ...]:
         record.settings_digest,
         record.source,
         "; ".join(record.notes),
+        sum(counts) if counts and len(counts) == len(record.objects) else None,
+        " ".join(dict.fromkeys(f"{scale:.4g}" for scale in record.scale)),
     )
 
 

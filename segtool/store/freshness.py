@@ -5,11 +5,11 @@
 import os
 from typing import NamedTuple
 
-from segtool.batch.destination import Destination
-from segtool.batch.files import checksum_if_readable
-from segtool.batch.inputs import Source
-from segtool.batch.records import Record, WrittenFile
 from segtool.pipelines import ALGORITHM_VERSION
+from segtool.store.destination import Destination
+from segtool.store.files import checksum_if_readable
+from segtool.store.records import Record, WrittenFile
+from segtool.store.sources import Source
 
 
 class Verdict(NamedTuple):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from segtool.batch import files
-from segtool.batch.records import FORMAT_VERSION, check_format, encode, iter_records
 from segtool.errors import UsageError
+from segtool.store import files
+from segtool.store.records import FORMAT_VERSION, check_format, encode, iter_records
 
 MARKER = ".segtool"
 SUMMARY = "summary.csv"

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from segtool.batch import files
-from segtool.batch.destination import Destination
-from segtool.batch.inputs import Source
-from segtool.batch.records import Record, WrittenFile, encode, read_record, record_path
-from segtool.batch.staleness import clash, is_intact, judge, why_outdated
 from segtool.errors import ImageError
+from segtool.store import files
+from segtool.store.destination import Destination
+from segtool.store.freshness import clash, is_intact, judge, why_outdated
+from segtool.store.records import Record, WrittenFile, encode, read_record, record_path
+from segtool.store.sources import Source
 
 # The suffix and the content of each kind of output.
 Outputs = Mapping[str, tuple[str, files.Content]]

@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from segtool.batch.records import check_format
 from segtool.errors import UsageError
+from segtool.store.records import check_format
 
 MANIFEST = "sweep.json"
 SWEEP_TABLE = "sweep.csv"

@@ -13,26 +13,11 @@ import msgspec
 from msgspec import Struct
 
 from segtool.errors import UsageError
+from segtool.store.sources import SourceState
 
 FORMAT_VERSION = 1
 
 Status = Literal["done", "failed", "pending", "missing"]
-
-
-class SourceState(Struct, frozen=True, gc=False):
-    """What `stat` said of a source just before it was read."""
-
-    size: int
-    mtime_ns: int
-    ctime_ns: int
-
-    @classmethod
-    def of(cls, status: os.stat_result) -> "SourceState":
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-    def looks_like(self, other: "SourceState") -> bool:
-        """Equal but for the change time, which `chmod` and backups move too."""
-        return (self.size, self.mtime_ns) == (other.size, other.mtime_ns)
 
 
 class WrittenFile(Struct, frozen=True, gc=False):
@@ -50,7 +35,7 @@ class WrittenFile(Struct, frozen=True, gc=False):
 
 
 class Record(Struct, frozen=True, kw_only=True):
-    """Only a `done` record has results to use. `regions` and `t0` hold one value per plane.
+    """Only a `done` record has results to use. `regions` to `scale` hold one value per plane.
 
     `pending`: a run is replacing the files, or was killed while it did. `missing`: the source
     is gone. Equal `settings_digest` and `algorithm_version` mean equal treatment.
@@ -69,6 +54,8 @@ class Record(Struct, frozen=True, kw_only=True):
     planes: int = 0
     regions: tuple[int, ...] = ()
     t0: tuple[float | None, ...] = ()
+    objects: tuple[int | None, ...] = ()  # None for a plane whose objects were not judged
+    scale: tuple[float, ...] = ()  # the working size over the full size
     settings: dict[str, Any] = {}
     settings_digest: str = ""
     algorithm_version: int = 0

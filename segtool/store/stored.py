@@ -8,14 +8,14 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from segtool.batch.files import checksum_if_readable
-from segtool.batch.records import Record
 from segtool.errors import ImageError
 from segtool.images.image import Image, Pixels
 from segtool.images.labels import read_labels
 from segtool.images.rasters import Raster, is_worth_streaming, open_raster
 from segtool.images.read import read_header
 from segtool.profiles.schema import Profile
+from segtool.store.files import checksum_if_readable
+from segtool.store.records import Record
 
 
 class StoredPlane(NamedTuple):

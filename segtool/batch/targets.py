@@ -1,0 +1,55 @@
+"""A target, checked against what its folder already holds and turned into a destination."""
+
+# ruff: noqa: PTH117, PTH118
+
+import os
+from collections.abc import Sequence
+
+from segtool.batch.inputs import absolute
+from segtool.batch.request import Target
+from segtool.errors import UsageError
+from segtool.outputs.kinds import DEFAULT_KINDS, check_kinds, kinds_for
+from segtool.profiles.load import load_profile, profile_digest, profile_settings
+from segtool.store.destination import Destination
+from segtool.store.folder import (
+    PROFILE,
+    SUMMARY,
+    check_run_file,
+    read_marker,
+)
+
+
+def stored_roots(target: Target) -> list[str]:
+    """The roots of earlier runs: as they were, then where they are if they moved with OUT."""
+    marker = read_marker(target.folder)
+    roots = sorted(filter(None, [marker.root, *marker.other_roots]), key=_is_relative)
+    return [os.path.normpath(os.path.join(absolute(target.folder), root)) for root in roots]
+
+
+def _is_relative(path: str) -> bool:
+    return not os.path.isabs(path)
+
+
+def resolve(target: Target, save: Sequence[str], root: str) -> Destination:
+    """Raises UsageError for all that can be known to be wrong before anything is written."""
+    out, profile = absolute(target.folder), target.profile
+    marker = read_marker(out)
+    if marker.custom_settings and not target.chosen:
+        raise UsageError(
+            f"{target.folder} was made with other settings than the defaults. Add "
+            f"-p {target.folder / PROFILE} to keep them, or -p default to redo it all."
+        )
+    check_kinds(save, profile)
+    for path in (SUMMARY, PROFILE):
+        check_run_file(out, path)
+    wanted = {"labels", *save, *marker.kinds} if save or marker.kinds else DEFAULT_KINDS
+    return Destination(
+        out=out,
+        profile=profile,
+        settings=profile_settings(profile),
+        digest=profile_digest(profile),
+        kinds=tuple(kind for kind in kinds_for(profile) if kind in wanted),
+        root=root,
+        root_from_out=os.path.relpath(root, out),
+        custom_settings=target.chosen and profile != load_profile("default"),
+    )

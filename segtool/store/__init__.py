@@ -1,0 +1,1 @@
+"""The output folder: its records and marker, what is fresh, safe writes, and finished runs."""

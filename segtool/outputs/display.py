@@ -7,6 +7,7 @@ from segtool.images.image import Pixels
 from segtool.images.rasters import BAND_ROWS, Raster, row_bands
 from segtool.outputs.planes import LabelPlane
 from segtool.pipelines.ranges import RangeMapping, finite_pixels, fit_mapping, sample_rows
+from segtool.pipelines.robust_range import UNCHANGED
 from segtool.profiles.schema import Profile
 
 
@@ -45,7 +46,7 @@ class Picture:
         """Each band in its automatic range, and in its own place."""
         image = self._image
         if image.dtype == np.uint8:
-            return RangeMapping(bands, ((0, 255),) * len(bands), 1, image.colour)
+            return RangeMapping(bands, (UNCHANGED,) * len(bands), 1, image.colour)
         samples, masks = [], []
         for rows in (all_rows := row_bands(*image.shape[:2])):
             pixels, valid = image.plane(self._plane, rows)
@@ -54,8 +55,8 @@ class Picture:
             masks.append(sampled[:: len(all_rows)].copy())
         sample, sampled = np.concatenate(samples), np.concatenate(masks)
         fitted = fit_mapping(sample, sampled, bands, None, colour=image.colour)
-        ranges = tuple(fitted.ranges[fitted.bands.index(band)] for band in bands)
-        return RangeMapping(bands, ranges, fitted.quantisation, fitted.colour)
+        curves = tuple(fitted.curves[fitted.bands.index(band)] for band in bands)
+        return RangeMapping(bands, curves, fitted.quantisation, fitted.colour)
 
 
 def _shrunk(picture: Pixels, factor: int) -> Pixels:

@@ -1,4 +1,12 @@
-"""The range of a file's values that is worth 8 bits, and the step between its levels."""
+"""The tone curve that takes a file's values to 8 bits.
+
+The values, lone pixels aside, are spread evenly over 0..255, but noise is never magnified beyond
+a few grey levels, nor an image without structure at all. Values that would flatten the structure
+(padding, debris, very bright objects) are squeezed into a shoulder at their end of the scale.
+Values that already fill half of a scale of 256 steps keep their levels.
+
+Nothing here counts pixels, so the area of an empty background has no effect.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,141 +16,47 @@ import numpy as np
 
 from segtool.structures.arrays import Array, Flags
 
-TAIL = 0.001  # the share of values that may be clipped at each end
-DEBRIS = 0.02  # so small a share may stretch the range by only...
-REACH = 3  # ...this many times the range of the rest
-# Stretching magnifies noise and quantisation, so the range spans at least this many of each.
-FEWEST_NOISE_SIGMAS, FEWEST_STEPS = 48, 128
+FEWEST_NOISE_SIGMAS = 48  # that the even part of a curve spans
+FEWEST_KEPT_STEPS = 128  # values that span so many steps need no stretching
+BLOCK = 16  # structure is looked for in squares of this side, where the smoothed values...
+STRUCTURE_SIGMAS, STRUCTURE_STEPS = 10, 4  # ...differ by more than this much noise and rounding
+EDGE_WIDTH = 5  # an edge makes most of a square's contrast within so many pixels; a glow does not
+CORE_SHARE = 0.25  # the core is the narrowest range that holds this share of the edges
+FLATTENED = 16  # a range this many times as wide as the core flattens it
+SHOULDER = 48  # grey levels
+FEWEST_SCALE_LEVELS = 6  # fewer distinct values are the regions of a drawing, not a scale
 _LARGEST = 1e300  # leaves room for arithmetic on the range
+_NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 
 
-class Values(NamedTuple):
-    """Some rows of an image."""
+class ToneCurve(NamedTuple):
+    """Straight lines between points. Values beyond the first and the last are clipped."""
 
-    rows: Array  # rows x width x bands
-    valid: Flags
-    ordered: Array  # the valid values
+    values: tuple[float, ...]
+    greys: tuple[float, ...] = (0, 255)
 
-    def quantile(self, share: float) -> float:
-        return _quantile(self.ordered, share)
-
-
-def sorted_values(rows: Array, valid: Flags) -> Values:
-    if rows.dtype.kind == "f" and rows.itemsize > 4:
-        rows = rows.clip(-_LARGEST, _LARGEST)
-    return Values(rows, valid, np.sort(rows if valid.all() else rows[valid], axis=None))
+    @property
+    def gain(self) -> float:
+        """Grey levels for one unit of the file, where the curve is steepest."""
+        return float((np.diff(self.greys) / np.diff(self.values)).max())
 
 
-def robust_range(values: Values, step: float) -> tuple[float, float]:
-    """A range that hot pixels, debris and padding cannot widen, nor an empty field narrow."""
-    data = _without_padding(values)
-    low, high = _range_of_data(data, step)
-    # Padding is clipped, so the data must keep clear of that end of the range.
-    room = (high - low) / 4
-    below = values.quantile(0) < min(low, data.quantile(0))
-    above = values.quantile(1) > max(high, data.quantile(1))
-    return low - room * below, high + room * above
+UNCHANGED = ToneCurve((0, 255))
 
 
-def _without_padding(values: Values) -> Values:
-    """Leave out a large area of one value far beyond the rest, as stitching and warping leave."""
-    for extreme in (0, -1):
-        ordered = values.ordered
-        fill = ordered[extreme]
-        first, last = ordered.searchsorted(fill), ordered.searchsorted(fill, "right")
-        rest, share = ordered[:first] if extreme else ordered[last:], (last - first) / len(ordered)
-        if share < DEBRIS or not len(rest):
-            continue
-        bottom, top = _quantile(rest, DEBRIS), _quantile(rest, 1 - DEBRIS)
-        gap = max(bottom - float(fill), float(fill) - top)
-        # What fills most of an image is its background, unless the rest would share a grey level.
-        if 0 < (top - bottom) * (REACH if share < 0.5 else 255) < gap:
-            values = sorted_values(values.rows, values.valid & (values.rows != fill).any(axis=2))
-    return values
+def is_well_exposed(pixels: Array, valid: Flags | None) -> bool:
+    """Whether 8-bit values plainly fill their scale. A quick test that ordinary pictures pass."""
+    stride = max(1, math.isqrt(pixels.shape[0] * pixels.shape[1]) // 48)
+    sample = pixels[::stride, ::stride]
+    counts = np.bincount((sample if valid is None else sample[valid[::stride, ::stride]]).ravel())
+    return int(np.count_nonzero(counts > counts.sum() / 2000)) >= FEWEST_KEPT_STEPS
 
 
-def _range_of_data(values: Values, step: float) -> tuple[float, float]:
-    noise, extremes = _noise_sigma(values), (values.quantile(0), values.quantile(1))
-    values = _without_saturated_debris(values, noise)
-    low, high = _bounds(values, noise)
-    found = high - low
-    # A step other than 1 shows that the values were scaled, whatever their noise or texture.
-    needed = max(found, FEWEST_NOISE_SIGMAS * noise) if step == 1 else found
-    if extremes[1] >= FEWEST_STEPS * step and needed < 256 * step:
-        # These are 8-bit values in a wider type. Keep their levels, and black where it fits.
-        low = 0 if low >= 0 and high < 256 * step else low
-        return low, low + max(255 * step, high - low, abs(low) * 1e-12)
-    narrowest = max(FEWEST_NOISE_SIGMAS * noise, min(FEWEST_STEPS * step, abs(extremes[1])))
-    if not max(found, narrowest):
-        low, found = extremes[0], extremes[1] - extremes[0]
-    span = (
-        max(found, narrowest, abs(low) * 1e-12) if found or narrowest else max(abs(low), 1) / 1000
-    )
-    low -= (span - found) / 4
-    # Snap to a coarse grid, so that a few changed pixels leave the mapping exactly as it was.
-    span = 2 ** (math.ceil(8 * math.log2(span * 33 / 32)) / 8)
-    low = math.floor(low / (span / 32)) * span / 32
-    return low, low + span
-
-
-def _bounds(values: Values, noise: float) -> tuple[float, float]:
-    bottom, top = values.quantile(DEBRIS), values.quantile(1 - DEBRIS)
-    darkest, brightest = _extremes_of_objects(values)
-    # Small objects keep their own values for as long as the noise keeps a grey level.
-    spare = max(255 * noise - (top - bottom), 0) if top > bottom else math.inf
-    reach = REACH * (top - bottom)
-    low = min(max(values.quantile(TAIL), bottom - reach), max(darkest, bottom - spare))
-    high = max(min(values.quantile(1 - TAIL), top + reach), min(brightest, top + spare))
-    return low, high
-
-
-def _extremes_of_objects(values: Values) -> tuple[float, float]:
-    """The lowest and highest values that three pixels in a row reach: no hot pixel does."""
-    rows, valid = values.rows, values.valid
-    whole = valid[:, :-2] & valid[:, 1:-1] & valid[:, 2:]
-    if not whole.any():
-        return values.quantile(0), values.quantile(1)
-    keep = ... if whole.all() else whole
-    left, middle, right = rows[:, :-2], rows[:, 1:-1], rows[:, 2:]
-    darkest = np.maximum(np.maximum(left, middle), right)[keep].min()
-    return float(darkest), float(np.minimum(np.minimum(left, middle), right)[keep].max())
-
-
-def _without_saturated_debris(values: Values, noise: float) -> Values:
-    """Leave out what reaches a plateau far beyond the rest, at either end, with all its glow."""
-    bottom, top = values.quantile(DEBRIS), values.quantile(1 - DEBRIS)
-    reach = max(REACH * (top - bottom), FEWEST_NOISE_SIGMAS * noise)
-    clear = values.valid
-    for share, extreme, beyond in ((0.05, 0, np.less), (0.95, 1, np.greater)):
-        limit = values.quantile(extreme)
-        if bottom - reach <= limit <= top + reach:
-            continue
-        saturated = (values.rows == limit).any(axis=2) & values.valid
-        if np.count_nonzero(saturated) > 2:
-            glowing = beyond(values.rows, values.quantile(share)).any(axis=2) & values.valid
-            _, patches = cv2.connectedComponents(glowing.view(np.uint8))
-            clear = clear & ~(glowing & np.isin(patches, patches[saturated]))
-    if clear is values.valid or not clear.any():
-        return values
-    rest = sorted_values(values.rows, clear)
-    if reach:
-        return rest
-    # A flat background gives no scale, so only other objects can show that this is far beyond.
-    darkest, brightest = _extremes_of_objects(rest)
-    is_debris = 0 < (1 + REACH) * (brightest - darkest) < values.quantile(1) - values.quantile(0)
-    return rest if is_debris else values
-
-
-def _quantile(ordered: Array, share: float) -> float:
-    return float(ordered[round(share * (len(ordered) - 1))])
-
-
-def quantisation_step(ordered: Array) -> float:
-    """The gap between levels: 16 for 8 bits shifted into 12, say, or 1/255 for 8 bits as floats."""
-    whole = ordered.dtype.kind != "f"
-    levels = ordered[np.append(True, ordered[1:] != ordered[:-1])].astype(np.float64)
-    if len(levels) >= 6:  # fewer are the regions of a drawing, not a scale
-        gaps = np.diff(levels)
+def quantisation_step(levels: Array) -> float:
+    """The gap between the distinct values: 16 for 8 bits shifted into 12, or 1/255 as floats."""
+    whole = levels.dtype.kind != "f"
+    if levels.dtype != np.uint8 and len(levels) >= FEWEST_SCALE_LEVELS:
+        gaps = np.diff(levels := _as_floats(levels).astype(np.float64))
         gap = float(gaps.min())
         is_scale = np.median(gaps) < 1.5 * gap and 16 * gap <= np.abs(levels).max()
         if is_scale and (
@@ -152,14 +66,161 @@ def quantisation_step(ordered: Array) -> float:
     return float(whole)
 
 
-def _noise_sigma(values: Values) -> float:
-    """From second differences along rows, in the quietest stretches, where no texture adds."""
-    rows, valid, stretch = values.rows, values.valid, 32
+def distinct_values(rows: Array, valid: Flags) -> Array:
+    """The valid values in ascending order, each once."""
+    ordered = np.sort(rows if valid.all() else rows[valid], axis=None)
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
+
+
+def fit_curve(rows: Array, valid: Flags, step: float) -> ToneCurve:
+    """The curve for some rows x width x bands of an image, whose values come in steps of `step`."""
+    rows = _without_lone_pixels(_as_floats(rows), valid)
+    levels = distinct_values(rows, valid).astype(np.float64)
+    is_drawing = len(levels) < FEWEST_SCALE_LEVELS
+    fills = [] if is_drawing else _fill_values(levels)
+    data = valid & ~np.isin(rows, fills).any(axis=2) if fills else valid
+    data = data if data.any() else valid
+    noise = _noise_sigma(rows, data)
+    darkest, brightest = (end.astype(np.float64) for end in _block_extremes(rows, data))
+    low, high = float(darkest.min()), float(brightest.max())
+    floor, ceiling = min([low, *fills]), max([high, *fills])
+
+    blocks = _block_noise(rows, step)
+    is_exact = is_drawing and not blocks and not _is_speckled(rows)
+    rounding = 0 if is_exact else STRUCTURE_STEPS * max(step, 1.5 * blocks)
+    structured, edges = _structure_and_edges(rows, data, rounding)
+    if edges.any():
+        low, high = _unflattened(
+            darkest.min(axis=2)[edges], brightest.max(axis=2)[edges], low, high
+        )
+    span = max(high - low, FEWEST_NOISE_SIGMAS * noise, 0 if structured.any() else 255 * step)
+    if span >= FEWEST_KEPT_STEPS * step > 0 and floor >= 0 and ceiling < 255.5 * step:
+        return ToneCurve((0, 255 * step))
+    span = max(span, abs(low) * 1e-12) if span else max(abs(low), 1) / 1000
+    low, high = _snapped(low - (span - (high - low)) / 4, span)
+    return _with_shoulders(floor, low, high, ceiling)
+
+
+def _as_floats(values: Array) -> Array:
+    """In single precision where that loses nothing, and sums of the values cannot overflow."""
+    if values.itemsize <= 2:
+        return values.astype(np.float32)
+    return values.astype(np.float64).clip(-_LARGEST, _LARGEST)
+
+
+def _fill_values(levels: Array) -> list[float]:
+    """Padding or saturation: an extreme value that is further from the rest than they are wide."""
+    rest = levels[-2] - levels[1]
+    return [float(end) for end, inner in (levels[:2], levels[:-3:-1]) if abs(end - inner) > rest]
+
+
+def _without_lone_pixels(rows: Array, valid: Flags) -> Array:
+    """Clip each pixel to the range of its neighbours, which removes hot pixels and keeps lines."""
+    if not valid.all():
+        rows = np.where(valid[..., None], rows, rows[np.unravel_index(valid.argmax(), valid.shape)])
+    lowest = cv2.erode(rows, _NEIGHBOURS, borderType=cv2.BORDER_REFLECT_101).reshape(rows.shape)
+    highest = cv2.dilate(rows, _NEIGHBOURS, borderType=cv2.BORDER_REFLECT_101).reshape(rows.shape)
+    return np.asarray(np.minimum(np.maximum(rows, lowest), highest))
+
+
+def _block_extremes(rows: Array, valid: Flags) -> tuple[Array, Array]:
+    """The least and greatest valid value of each band in each square; infinite if there is none.
+
+    Squares overlap by a pixel, so that no edge falls between two.
+    """
+    square = np.ones((BLOCK + 1, BLOCK + 1), np.uint8)
+    extremes = []
+    for spread, absent in ((cv2.erode, math.inf), (cv2.dilate, -math.inf)):
+        values = rows if valid.all() else np.where(valid[..., None], rows, absent)
+        found = spread(values, square, anchor=(0, 0), borderType=cv2.BORDER_REPLICATE)
+        extremes.append(found.reshape(rows.shape)[::BLOCK, ::BLOCK])
+    return extremes[0], extremes[1]
+
+
+def _structure_and_edges(rows: Array, valid: Flags, rounding: float) -> tuple[Flags, Flags]:
+    """The squares that hold more than noise and rounding, and those where that is a sharp edge."""
+    third = np.full(3, 1 / 3)  # smoothing finds faint things
+    smooth = cv2.sepFilter2D(rows, -1, third, third).reshape(rows.shape)
+    inner = cv2.erode(valid.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_)
+    darkest, brightest = _block_extremes(smooth, inner)
+    contrast = brightest - darkest
+    least = max(STRUCTURE_SIGMAS * _noise_sigma(smooth, inner), rounding)
+    local = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((EDGE_WIDTH,) * 2, np.uint8))
+    _, jump = _block_extremes(local.reshape(rows.shape), inner)
+    darkest, brightest = _block_extremes(rows, inner)  # without what smoothing brought in
+    is_edge = (np.minimum(jump, brightest - darkest) > 2 * least) & (jump > 0.6 * contrast)
+    return np.asarray((contrast > least).any(axis=2)), np.asarray(is_edge.any(axis=2))
+
+
+def _unflattened(darkest: Array, brightest: Array, low: float, high: float) -> tuple[float, float]:
+    """`low` to `high` or, if that flattens the squares' core, the range of those near it."""
+    count = math.ceil(CORE_SHARE * len(darkest))
+    cores = [
+        (start, np.partition(brightest[darkest >= start], count - 1)[count - 1])
+        for start in np.quantile(darkest, np.linspace(0, 1 - CORE_SHARE, 16), method="lower")
+    ]
+    start, end = min(cores, key=lambda core: core[1] - core[0])
+    if high - low <= FLATTENED * (end - start) or end <= start:
+        return low, high
+    reach = FLATTENED / 4 * (end - start)
+    near = (darkest >= start - reach) & (brightest <= end + reach)
+    # The outermost few hold the glow of what is further out.
+    bottom, top = np.quantile(darkest[near], 0.05), np.quantile(brightest[near], 0.95)
+    return (
+        low if low >= start - reach else float(bottom),
+        high if high <= end + reach else float(top),
+    )
+
+
+def _snapped(low: float, span: float) -> tuple[float, float]:
+    """A slightly wider range on a coarse grid, so that a few changed pixels do not move it."""
+    span = 2 ** (math.ceil(8 * math.log2(span * 33 / 32)) / 8)
+    low = math.floor(low / (span / 32)) * span / 32
+    return low, low + span
+
+
+def _with_shoulders(floor: float, low: float, high: float, ceiling: float) -> ToneCurve:
+    """Even from `low` to `high`, and no steeper than that out to `floor` and `ceiling`."""
+    below, above = (
+        min(SHOULDER, (255 - 2 * SHOULDER) * max(beyond, 0) / (high - low))
+        for beyond in (low - floor, ceiling - high)
+    )
+    points = [(floor, 0.0)] * (below > 0) + [(low, below), (high, 255 - above)]
+    values, greys = zip(*points + [(ceiling, 255.0)] * (above > 0), strict=True)
+    return ToneCurve(values, greys)
+
+
+def _noise_sigma(rows: Array, valid: Flags) -> float:
+    """From second differences along the quietest stretches of rows that are not constant.
+
+    The differences skip pixels, because compression and demosaicing make neighbours alike.
+    """
+    stretch, lag = 32, 3
     width = rows.shape[1] // stretch * stretch
-    stride = max(1, len(rows) // 64)
+    stride = max(1, len(rows) // 128)
     stretches = rows[::stride, :width, 0].reshape(-1, stretch)
     stretches = stretches[valid[::stride, :width].reshape(-1, stretch).all(axis=1)]
-    if not len(stretches):
+    slopes = stretches[:, lag:] - stretches[:, :-lag]
+    # The largest quarter is left out, since an edge may have made it.
+    bends = np.sort(np.abs(slopes[:, lag:] - slopes[:, :-lag])[slopes.any(axis=1)], axis=1)
+    if not len(bends):
         return 0.0
-    roughness = np.abs(np.diff(stretches.astype(np.float64), 2)).mean(axis=1)
-    return _quantile(np.sort(roughness), 0.1) / 1.5  # that quantile for unit Gaussian noise
+    roughness = bends[:, : bends.shape[1] * 3 // 4].mean(axis=1)
+    return float(np.quantile(roughness, 0.1)) / 0.9  # that quantile for unit Gaussian noise
+
+
+def _block_noise(rows: Array, step: float) -> float:
+    """The size of the jumps at every eighth column, which JPEG makes of faint noise; or 0."""
+    width = (rows.shape[1] - 1) // 8 * 8
+    if width < 48 or not step:
+        return 0.0
+    jumps = np.abs(rows[:, 1 : width + 1, 0] - rows[:, :width, 0]).clip(max=8 * step) / step
+    by_phase = np.quantile(np.square(jumps).mean(axis=0).reshape(-1, 8), 0.75, axis=0)
+    on_grid, elsewhere = by_phase.max(), np.median(by_phase)
+    return step * math.sqrt(on_grid) if on_grid > 2 * elsewhere else 0.0
+
+
+def _is_speckled(rows: Array) -> bool:
+    """Whether a third of the runs of one value are under four pixels, as in rounded noise."""
+    runs = np.diff(np.flatnonzero(rows[:, 1:, 0] != rows[:, :-1, 0]))
+    return 3 * int(np.count_nonzero(runs < 4)) > len(runs)

@@ -15,6 +15,7 @@ from segtool.pipelines.ranges import (
     sample_stride,
     select_bands,
 )
+from segtool.pipelines.robust_range import UNCHANGED, is_well_exposed
 from segtool.profiles.schema import InputSettings
 from segtool.stages.learned.colour import colour_axes
 from segtool.structures.arrays import Array, Bytes, Flags, Floats
@@ -111,11 +112,16 @@ def map_source(source: Source, settings: InputSettings, *, colour: bool) -> Mapp
         bands = bands[:1]
     plain = len(bands) == 1 or (colour and bands == (0, 1, 2))
     given = None if settings.range == "auto" else settings.range
-    sample, valid = sample_rows(*_read(source, slice(0, 1), slice(0, 1)))
-    if not (plain and given is None and sample.dtype == np.uint8):  # which is taken as it is
-        stride = sample_stride(source.shape[0])
-        parts = [tuple(map(np.array, sample_rows(*strip, stride))) for strip in _strips(source)]
-        sample, valid = (np.concatenate(part) for part in zip(*parts, strict=True))
+    stride = sample_stride(source.shape[0])
+    parts = []
+    for pixels, valid in _strips(source):
+        is_ordinary = plain and given is None and pixels.dtype == np.uint8
+        shown = pixels[:, :, bands[0], None] if len(bands) == 1 else pixels[:, :, :3]
+        if is_ordinary and is_well_exposed(shown, valid):
+            mapping = RangeMapping(bands, (UNCHANGED,) * len(bands), 1, len(bands) == 3)
+            return MappedScene(source, mapping, ImageConstants(1.0, colour_axes(len(bands), None)))
+        parts.append(sample_rows(pixels, valid, stride))
+    sample, valid = (np.concatenate(part) for part in zip(*parts, strict=True))
     mapping = fit_mapping(sample, valid, bands, given, colour=colour)
     axes = colour_axes(len(bands), None if plain else mapping.apply(sample)[valid])
     return MappedScene(source, mapping, ImageConstants(mapping.quantisation, axes))

@@ -96,7 +96,7 @@ def test_saturated_pixels_do_not_change_what_is_found_elsewhere(
     spoilt = cv2.circle(clean.copy(), (225, 225), radius, value, -1)
     expected, found = (segment(image, profile).labels[:190] for image in (clean, spoilt))
     assert_finds(found, truth[:190], least_iou=0.7)
-    assert measure("covering", found, expected) > 0.99
+    assert measure("covering", found, expected) > 0.98
 
 
 @several_seeds

@@ -4,7 +4,9 @@ import contextlib
 import logging
 import math
 import os
+import queue
 import tempfile
+import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
@@ -25,6 +27,8 @@ from segtool.store.files import cannot_write
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 300  # A cluster that scales on demand may have to queue for its first one.
+_RESTART_SECONDS = 60  # for a nanny or a queue to replace the last worker
+_POLL_SECONDS = 2
 _TASKS_PER_THREAD = 2  # One running and one waiting, so that no thread waits for the network.
 
 # On a worker: the settings and kinds whose kernels it has.
@@ -54,7 +58,7 @@ class ClusterWorkers:
                 f"cannot reach a Dask scheduler at {address}: {error}. "
                 "Give the address that 'dask scheduler' printed."
             ) from error
-        self._finished = distributed.as_completed(loop=self._client.loop)
+        self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._tasks: dict[Any, Task] = {}
         self.capacity = _TASKS_PER_THREAD
 
@@ -86,14 +90,14 @@ class ClusterWorkers:
     def submit(self, task: Task, threads: int) -> None:
         future = self._client.submit(_run_on_worker, _version(), task.jobs, pure=False)
         self._tasks[future] = task
-        self._finished.add(future)
+        future.add_done_callback(self._finished.put)
 
     def collect(self) -> tuple[Task, list[Outcome] | None]:
         from distributed import KilledWorker
 
-        future = next(self._finished)
-        task = self._tasks.pop(future)
         try:
+            future = self._next_finished()
+            task = self._tasks.pop(future)
             outcomes: list[Outcome] = future.result()
             self._count_threads()
         except KilledWorker:
@@ -113,6 +117,20 @@ class ClusterWorkers:
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._client.close(timeout=1)
+
+    def _next_finished(self) -> Any:
+        """Dask itself would hold the tasks for ever, in case a worker joins."""
+        last_worker_seen = time.monotonic()
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return self._finished.get(timeout=_POLL_SECONDS)
+            if self._client.nthreads():
+                last_worker_seen = time.monotonic()
+            elif time.monotonic() - last_worker_seen > _RESTART_SECONDS:
+                raise SegtoolError(
+                    f"{self._address} has had no worker for {_RESTART_SECONDS} seconds. "
+                    "Start some, and run again to do the rest."
+                )
 
     def _count_threads(self) -> None:
         """Workers come and go."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -15,11 +14,15 @@ from segtool.batch.inputs import Inputs
 from segtool.batch.plan import Plan
 from segtool.batch.request import Failure, Listener, Request, Tally
 from segtool.errors import SegtoolError, UsageError
-from segtool.profiles.schema import LearnedProfile
+from segtool.pipelines import ALGORITHM_VERSION
+from segtool.profiles.models import own_model
 from segtool.store import files, publish
 from segtool.store.destination import Destination, prepare
-from segtool.store.folder import SUMMARY, touch_run_file
-from segtool.store.summary import rebuild_summary
+from segtool.store.folder import touch_run_file
+from segtool.store.layout import SUMMARY
+from segtool.store.promises import update_promises
+from segtool.store.summary import describe_labels, rebuild_summary
+from segtool.store.turns import turn
 
 if TYPE_CHECKING:
     from segtool.batch.schedule import Workers
@@ -37,35 +40,68 @@ def keep_blas_to_one_thread() -> None:
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
 
 
-@dataclass
+def shared_folder(planned: Planned) -> str:
+    """Where a batch keeps its locks and unfinished files. One for each target would be too many."""
+    return os.path.commonpath([destination.out for destination, _ in planned])
+
+
 class Execution:
-    request: Request
-    inputs: Inputs
-    tally: Tally
-    listener: Listener
+    """The part of a batch that writes. Call `take_turn`, then `carry_out`, then `close`."""
 
-    def carry_out(self, planned: Planned) -> None:
-        names = sorted({name for _, plan in planned for name in plan.segment})
-        with contextlib.ExitStack() as scratch_folders, contextlib.ExitStack() as running:
-            workers = self._find_workers(planned, names, running) if names else None
-            planned = [(_with_scratch(each, scratch_folders), plan) for each, plan in planned]
-            for destination, plan in planned:
-                self._tidy(destination, plan)
-            try:
-                if workers:
-                    self._segment(planned, names, workers)
-            except (KeyboardInterrupt, SegtoolError):
-                running.close()
-                rows = sum(plan.records + len(plan.segment) for _, plan in planned)
-                if rows < _QUICK_SUMMARY_RECORDS:
-                    with contextlib.suppress(files.OutputError):
-                        self._sum_up(planned, is_complete=False)
-                raise
-            self._sum_up(planned, is_complete=self.tally.is_complete)
+    def __init__(self, request: Request, listener: Listener) -> None:
+        self.request, self.listener = request, listener
+        self._workers: Workers | None = None
+        self._running, self._held = contextlib.ExitStack(), contextlib.ExitStack()
+        self._scratch = ""
 
-    def _find_workers(
-        self, planned: Planned, names: Sequence[str], stack: contextlib.ExitStack
-    ) -> Workers:
+    def take_turn(self, inputs: Inputs, planned: Planned) -> bool:
+        """Wait for runs with other settings. True if one may have made the plans out of date."""
+        self._find_workers(inputs, planned)
+        out = shared_folder(planned)
+        digests = sorted(destination.digest for destination, _ in planned)
+        waiting = f"Waiting for a run with other settings to finish in {out}."
+        try:
+            follows_another = self._held.enter_context(
+                turn(out, f"{ALGORITHM_VERSION} {digests}", lambda: self.listener.note(waiting))
+            )
+            self._scratch = self._held.enter_context(files.scratch_folder(out))
+        except files.OutputError as error:
+            raise UsageError(str(error)) from error
+        return follows_another
+
+    def carry_out(self, inputs: Inputs, planned: Planned, tally: Tally) -> None:
+        workers = self._find_workers(inputs, planned)
+        planned = [
+            (replace(destination, scratch=self._scratch), plan)
+            for destination, plan in planned
+            if not plan.is_idle
+        ]
+        for destination, plan in planned:
+            self._tidy(inputs, destination, plan)
+        try:
+            if workers:
+                self._segment(inputs, planned, workers, tally)
+        except (KeyboardInterrupt, SegtoolError):
+            self._running.close()
+            with contextlib.suppress(files.OutputError):
+                self._sum_up_cut_short(planned)
+            raise
+        for destination, _ in planned:
+            self._sum_up(destination)
+            self._warn(describe_labels(destination))
+
+    def close(self) -> None:
+        with self._held:
+            self._running.close()
+
+    def _find_workers(self, inputs: Inputs, planned: Planned) -> Workers | None:
+        """None if there is nothing to segment."""
+        if not (names := _names_to_segment(planned)):
+            return None
+        self._workers = self._workers or self._new_workers(inputs, planned, names)
+        return self._workers
+
+    def _new_workers(self, inputs: Inputs, planned: Planned, names: Sequence[str]) -> Workers:
         """The last checks that can refuse a run before it has written anything."""
         keep_blas_to_one_thread()
         destinations = [destination for destination, plan in planned if plan.segment]
@@ -75,81 +111,83 @@ class Execution:
             from segtool.batch.local import LocalWorkers
 
             local = LocalWorkers(destinations, self.request.jobs, self.listener)
-            return stack.enter_context(contextlib.closing(local))
+            return self._running.enter_context(contextlib.closing(local))
         from segtool.batch.cluster import ClusterWorkers
 
         cluster = ClusterWorkers(self.request.scheduler, self.listener)
-        stack.callback(cluster.close)
+        self._running.callback(cluster.close)
         # An image that cannot be read here either is no fault of a worker's.
-        paths = (self.inputs.sources[name].path for name in names)
+        paths = (inputs.sources[name].path for name in names)
         sample = islice((path for path in paths if os.access(path, os.R_OK)), 1)
-        cluster.check(destinations, [self.inputs.root, *sample])
+        cluster.check(destinations, [inputs.root, *sample])
         return cluster
 
-    def _tidy(self, destination: Destination, plan: Plan) -> None:
+    def _tidy(self, inputs: Inputs, destination: Destination, plan: Plan) -> None:
         """All of a plan that needs no worker."""
-        self._warn([prepare(destination)])
+        self._warn(prepare(destination))
+        update_promises(destination.out, destination.scratch, add=plan.promise, drop=plan.forget)
         for name in plan.prune:
             self._warn(publish.prune(destination, name))
         for name, reason in plan.mark_missing.items():
             publish.mark_missing(destination, name, reason)
         for name in plan.refresh:
-            publish.refresh(destination, self.inputs.sources[name], touch=self.request.touch)
+            publish.refresh(destination, inputs.sources[name], touch=self.request.touch)
 
-    def _segment(self, planned: Planned, names: Sequence[str], workers: Workers) -> None:
+    def _segment(self, inputs: Inputs, planned: Planned, workers: Workers, tally: Tally) -> None:
         from segtool.batch.schedule import run_all
         from segtool.batch.work import Job
 
         jobs = [
             Job(
-                self.inputs.sources[name],
+                inputs.sources[name],
                 tuple(destination for destination, plan in planned if name in plan.segment),
                 self.request.force,
             )
-            for name in names
+            for name in _names_to_segment(planned)
         ]
         self.listener.begin(len(jobs))
         try:
             for outcome in run_all(jobs, workers):
-                self._count(outcome)
+                self._count(outcome, tally)
         finally:
             self.listener.end()
-        self.tally.failures.sort()
+        tally.failures.sort()
 
-    def _count(self, outcome: Outcome) -> None:
+    def _count(self, outcome: Outcome, tally: Tally) -> None:
         self._warn(outcome.warnings)
         for note in outcome.notes:
             self.listener.note(f"{outcome.name}: {note}")
         if outcome.status == "failed":
-            self.tally.failures.append(Failure(outcome.name, outcome.error))
-            self.listener.fail(self.tally.failures[-1])
-        self.tally.segmented += outcome.status == "segmented"
-        self.tally.up_to_date += outcome.status == "up_to_date"
-        self.tally.waiting += outcome.status == "waiting"
+            tally.failures.append(Failure(outcome.name, outcome.error))
+            self.listener.fail(tally.failures[-1])
+        tally.segmented += outcome.status == "segmented"
+        tally.up_to_date += outcome.status == "up_to_date"
+        tally.waiting += outcome.status == "waiting"
         self.listener.advance()
 
-    def _sum_up(self, planned: Planned, is_complete: bool) -> None:
+    def _sum_up(self, destination: Destination) -> None:
+        update_promises(destination.out, destination.scratch)
+        self._warn([rebuild_summary(destination)])
+
+    def _sum_up_cut_short(self, planned: Planned) -> None:
+        if sum(plan.records + len(plan.segment) for _, plan in planned) >= _QUICK_SUMMARY_RECORDS:
+            return
         for destination, _ in planned:
-            self._warn([rebuild_summary(destination)])
+            self._sum_up(destination)
             if self.request.touch:
-                touch_run_file(destination.out, SUMMARY, is_complete=is_complete)
+                touch_run_file(destination.out, SUMMARY, is_complete=False)
 
     def _warn(self, messages: Iterable[str | None]) -> None:
         for message in filter(None, messages):
             self.listener.warn(message)
 
 
+def _names_to_segment(planned: Planned) -> list[str]:
+    return sorted({name for _, plan in planned for name in plan.segment})
+
+
 def _check_model(destination: Destination) -> None:
-    profile = destination.profile
-    if isinstance(profile, LearnedProfile) and profile.merge.model != "builtin":
+    if path := own_model(destination.profile):
         from segtool.pipelines.model import load_model
 
-        load_model(profile.merge.model)
-
-
-def _with_scratch(destination: Destination, stack: contextlib.ExitStack) -> Destination:
-    try:
-        scratch = stack.enter_context(files.scratch_folder(destination.out))
-    except files.OutputError as error:
-        raise UsageError(str(error)) from error
-    return replace(destination, scratch=scratch)
+        load_model(path)

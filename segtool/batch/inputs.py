@@ -1,6 +1,6 @@
 """From the inputs of a request to a list of images, each with its NAME."""
 
-# ruff: noqa: PTH100, PTH109, PTH110, PTH112, PTH116, PTH118, PTH120
+# ruff: noqa: PTH100, PTH109, PTH112, PTH116, PTH118, PTH120
 
 import fnmatch
 import hashlib
@@ -11,13 +11,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from segtool.batch.request import Failure, Request
+from segtool.batch.unread import is_zarr, unread_kind
 from segtool.errors import UsageError
 from segtool.images.formats import looks_like_image
-from segtool.outputs.kinds import KINDS
-from segtool.store.folder import MARKER, PROFILE, SUMMARY
+from segtool.store.layout import OUTPUT_FOLDERS, is_output, is_output_folder
 from segtool.store.sources import Source, SourceState
 
-OUTPUT_FOLDERS = frozenset({*KINDS, "records", "replaced", "report"})
 _SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 )
@@ -86,14 +85,17 @@ class Inputs:
         self.root = root
         self.sources: dict[str, Source] = {}
         self.unreadable: dict[str, Failure] = {}
+        self.refused: dict[str, Failure] = {}  # named one by one, but no image that segtool reads
         self.passed_over: set[str] = set()
+        self.unread: dict[str, str] = {}  # the format of passed-over images and videos
+        self._request = request
         self._searched: set[str] = set()
         self._shard = request.shard
         self._include = _glob_pattern(request.include)
         self._exclude = _glob_pattern(request.exclude)
         self._outs = {os.path.realpath(out) for out in output_folders}
-        self._within_outputs: dict[str, bool] = {}
-        self._scopes = {root} if request.listed is not None else set()
+        self._places: dict[str, list[tuple[str, str]]] = {}
+        self.scopes = {root} if request.listed is not None else set()
         for path in request.inputs:
             self._add_input(absolute(path), is_listed=False)
         for path in request.listed or ():
@@ -102,8 +104,13 @@ class Inputs:
     def covers(self, path: str) -> bool:
         """Whether the request is about the place where this source was."""
         name = below(self.root, path)
-        inside = any(below(scope, path) is not None for scope in self._scopes)
+        inside = any(below(scope, path) is not None for scope in self.scopes)
         return inside and name is not None and self._is_wanted(name)
+
+    def have_changed(self) -> bool:
+        """Whether an image has come, gone or been written to since these were found."""
+        now = Inputs(self._request, self.root, self._outs)
+        return now.sources != self.sources or now.unreadable != self.unreadable
 
     def _add_input(self, given: str, is_listed: bool) -> None:
         name = _name_below(self.root, given)
@@ -115,45 +122,54 @@ class Inputs:
         path = os.path.join(self.root, name) if name else self.root
         is_folder = os.path.isdir(path)
         if not is_listed:
-            self._scopes.add(path if is_folder else self.root)
+            self.scopes.add(path if is_folder else self.root)
         # `find` lists what hidden folders hold, but a hidden folder that is typed is meant.
         if is_listed and any(map(is_hidden, name.split("/"))):
             self.passed_over.add(name)
         elif is_folder:
-            self._search(path, name, ())
-        elif self._holds_outputs(os.path.dirname(path)):
+            self._search(path, name, (), is_named=not is_listed)
+        elif self._is_output(*os.path.split(path)):
             self.passed_over.add(name)
         else:
-            self._add_file(path, name)
+            self._add_file(path, name, is_named=not is_listed)
 
-    def _search(self, folder: str, folder_name: str, ancestors: tuple[str, ...]) -> None:
+    def _search(
+        self, folder: str, folder_name: str, ancestors: tuple[str, ...], is_named: bool = False
+    ) -> None:
         real = os.path.realpath(folder)
         if leads_back(real, ancestors) or folder_name in self._searched:
             return
         self._searched.add(folder_name)
-        if self._holds_outputs(real):
-            self.passed_over.add(folder_name)
-            return
         try:
             entries = list(os.scandir(folder))
         except OSError as error:
             self._cannot_read(folder_name or folder, error)
             return
+        if is_zarr({entry.name for entry in entries}):
+            if self._is_in_shard(folder_name):
+                self._pass_over(folder_name or folder, "Zarr", is_named)
+            return
         for entry in entries:
             name = f"{folder_name}/{entry.name}" if folder_name else entry.name
             if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
-                self._add_file(entry.path, name)
+                if self._is_output(real, entry.name):
+                    self.passed_over.add(folder_name or name)
+                else:
+                    self._add_file(entry.path, name)
             elif is_hidden(entry.name) or (self._exclude and self._exclude.match(name)):
                 self.passed_over.add(name)
             else:
                 self._search(entry.path, name, (*ancestors, real))
 
-    def _add_file(self, path: str, name: str) -> None:
+    def _add_file(self, path: str, name: str, is_named: bool = False) -> None:
         if not self._is_in_shard(name):
             return
         hidden = is_hidden(name.rpartition("/")[2])
-        if hidden or not self._is_wanted(name) or not looks_like_image(path):
+        if hidden or not self._is_wanted(name):
             self.passed_over.add(name)
+            return
+        if not looks_like_image(path):
+            self._pass_over(name, unread_kind(path), is_named)
             return
         try:
             status = os.stat(path)
@@ -163,7 +179,18 @@ class Inputs:
         if stat.S_ISREG(status.st_mode):
             self.sources[name] = Source(name, path, SourceState.of(status))
         else:
-            self.passed_over.add(name)
+            self._pass_over(name, None, is_named)
+
+    def _pass_over(self, name: str, kind: str | None, is_named: bool) -> None:
+        """For what segtool cannot read. `kind` is its format, if it is an image or a video."""
+        if is_named:
+            unknown = "it is not an image file that segtool reads, or cannot be opened."
+            known = f"segtool does not read this {kind} format. Convert it to TIFF."
+            self.refused[name] = Failure(name, known if kind else unknown)
+            return
+        self.passed_over.add(name)
+        if kind and self._is_wanted(name):
+            self.unread[name] = kind
 
     def _cannot_read(self, name: str, error: OSError) -> None:
         self.unreadable[name] = Failure(name, f"cannot be read: {error.strerror}")
@@ -181,20 +208,20 @@ class Inputs:
             return False
         return not self._include or bool(self._include.match(name))
 
-    def _holds_outputs(self, folder: str) -> bool:
-        """Whether a folder is, or is inside, one that any run writes its outputs to."""
-        if folder not in self._within_outputs:
-            parent, name = os.path.split(os.path.realpath(folder))
-            self._within_outputs[folder] = bool(name) and (
-                (name in OUTPUT_FOLDERS and self._is_out(parent)) or self._holds_outputs(parent)
-            )
-        return self._within_outputs[folder]
+    def _is_output(self, folder: str, file_name: str) -> bool:
+        """Whether any run wrote this file."""
+        return any(is_output(out, path + file_name) for out, path in self._places_of(folder))
 
-    def _is_out(self, folder: str) -> bool:
-        if folder in self._outs or os.path.exists(f"{folder}/{MARKER}"):
-            return True
-        # `cp -r out/* copy` leaves the marker behind.
-        return all(os.path.exists(f"{folder}/{part}") for part in ("records", SUMMARY, PROFILE))
+    def _places_of(self, folder: str) -> list[tuple[str, str]]:
+        """Each output folder that may have files in this one, and the path from there to here."""
+        if folder not in self._places:
+            real = os.path.realpath(folder)
+            parent, name = os.path.split(real)
+            above = self._places_of(parent) if name else []
+            places = [(out, f"{at}{name}/") for out, at in above if at or name in OUTPUT_FOLDERS]
+            is_out = real in self._outs or is_output_folder(real)
+            self._places[folder] = [*places, (real, "")] if is_out else places
+        return self._places[folder]
 
 
 def is_hidden(file_name: str) -> bool:

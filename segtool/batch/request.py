@@ -39,6 +39,7 @@ class Request:
     dry_run: bool = False
     touch: bool = False
     prune: bool = False
+    allow_missing: bool = False
 
 
 class Failure(NamedTuple):
@@ -65,6 +66,7 @@ class Tally:
     missing: int = 0
     pruned: int = 0
     passed_over: int = 0
+    unread: dict[str, int] = field(default_factory=dict)  # of those, by image or video format
     failures: list[Failure] = field(default_factory=list)
     planned: list[Step] = field(default_factory=list)  # dry runs only
 
@@ -96,7 +98,7 @@ class Listener:
         """Something worth knowing."""
 
     def warn(self, message: str) -> None:
-        """Something that even a quiet run must say: a user's file was moved."""
+        """Something that even a quiet run must say: a user's file was moved or left out."""
 
     def fail(self, failure: Failure) -> None:
         """One image failed."""

@@ -9,14 +9,15 @@ from segtool.batch.inputs import absolute
 from segtool.batch.request import Target
 from segtool.errors import UsageError
 from segtool.outputs.kinds import DEFAULT_KINDS, check_kinds, kinds_for
-from segtool.profiles.load import load_profile, profile_digest, profile_settings
-from segtool.store.destination import Destination
-from segtool.store.folder import (
-    PROFILE,
-    SUMMARY,
-    check_run_file,
-    read_marker,
+from segtool.profiles.load import (
+    digested_settings,
+    load_profile,
+    profile_settings,
+    settings_digest,
 )
+from segtool.store.destination import Destination
+from segtool.store.folder import check_run_file, read_marker
+from segtool.store.layout import PROFILE, SUMMARY
 
 
 def stored_roots(target: Target) -> list[str]:
@@ -43,11 +44,13 @@ def resolve(target: Target, save: Sequence[str], root: str) -> Destination:
     for path in (SUMMARY, PROFILE):
         check_run_file(out, path)
     wanted = {"labels", *save, *marker.kinds} if save or marker.kinds else DEFAULT_KINDS
+    digested = digested_settings(profile)
     return Destination(
         out=out,
         profile=profile,
         settings=profile_settings(profile),
-        digest=profile_digest(profile),
+        digested=digested,
+        digest=settings_digest(digested),
         kinds=tuple(kind for kind in kinds_for(profile) if kind in wanted),
         root=root,
         root_from_out=os.path.relpath(root, out),

@@ -1,9 +1,7 @@
 """What a worker does with its images, wherever it runs."""
 
-# ruff: noqa: PTH116
-
+import contextlib
 import datetime
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -17,9 +15,9 @@ from segtool.pipelines import ALGORITHM_VERSION
 from segtool.store import files
 from segtool.store.destination import Destination
 from segtool.store.freshness import judge
-from segtool.store.publish import publish, with_source
+from segtool.store.publish import as_made_from, publish, publish_failure
 from segtool.store.records import Record, read_record
-from segtool.store.sources import Source, SourceState
+from segtool.store.sources import Source
 
 Progress = Callable[[int, int], None]  # hears how many tiles are done, and of how many
 
@@ -60,19 +58,19 @@ def run_job(
     source, outcome = job.source, Outcome(job.source.name)
     share = len(job.destinations) > 1
     producer = Producer(source.path, threads=threads, share=share, progress=progress)
-    checksum = 0 if error else None  # A refused file may be huge, and must not be read through.
+    # A refused file may be huge, and must not be read through.
+    checksums = [0] * len(source.files) if error else []
     for destination in job.destinations:
         # A run beside this one may have done the image since the plan was made.
         record = None if job.force else read_record(destination.out, source.name)
         if not judge(record, source, destination).reason:
             continue
-        if checksum is None:
-            checksum = files.checksum_if_readable(source.path) or 0
+        checksums = checksums or source.checksums()
         product = _failure(error) if error else _produce(producer, destination)
-        if _has_changed(source):
+        if source.is_being_written():
             outcome.status = "waiting"
             break
-        _deliver(job, destination, product, checksum, outcome)
+        _deliver(job, destination, product, checksums, outcome)
     return outcome
 
 
@@ -97,35 +95,30 @@ def describe(error: Exception) -> str:
     return f"unexpected {type(error).__name__}: {error}"
 
 
-def _has_changed(source: Source) -> bool:
-    """Whether the file was written to or removed since it was found."""
-    try:
-        return not source.state.looks_like(SourceState.of(os.stat(source.path)))
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
-
-
 def _deliver(
-    job: Job, destination: Destination, product: Product, checksum: int, outcome: Outcome
+    job: Job, destination: Destination, product: Product, checksums: list[int], outcome: Outcome
 ) -> None:
-    record = Record(
-        name=job.source.name,
-        status="done" if product.outputs else "failed",
-        source=job.source.path,
-        source_checksum=checksum,
-        settings=destination.settings,
-        settings_digest=destination.digest,
+    source = job.source
+    attempt = Record(
+        name=source.name,
+        status="failed",
+        source=source.path,
         algorithm_version=ALGORITHM_VERSION,
         segtool_version=__version__,
         finished=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
     )
-    record = with_source(replace(record, **product.facts), job.source, destination)
-    try:
-        outcome.warnings += publish(
-            destination, job.source, record, product.outputs, force=job.force
-        )
-    except ImageError as error:
-        record = replace(record, error=str(error))
+    attempt = as_made_from(attempt, source, checksums, destination)
+    record = replace(attempt, status="done" if product.outputs else "failed", **product.facts)
+    if product.outputs:
+        try:
+            outcome.warnings += publish(
+                destination, source, record, product.outputs, force=job.force
+            )
+        except ImageError as error:
+            record = replace(attempt, error=str(error))
+    if record.error:
+        with contextlib.suppress(ImageError):  # Its name may be one that can have no record.
+            outcome.warnings += publish_failure(destination, source, record)
     outcome.notes += [note for note in record.notes if note not in outcome.notes]
     outcome.error = outcome.error or record.error
     outcome.status = "failed" if outcome.error else "segmented"

@@ -9,7 +9,8 @@ from segtool.batch.request import Listener
 from segtool.cli import printable
 from segtool.cli.options import jobs_option, json_option, quiet_option
 from segtool.errors import UsageError
-from segtool.evaluation.scores import DIRECTIONS, SCORE_TABLE, table_rows
+from segtool.evaluation.scores import DIRECTIONS, table_rows
+from segtool.store.layout import SCORE_TABLE
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _BETTER = {1: "higher", -1: "lower", 0: ""}
@@ -18,7 +19,7 @@ truth_option = click.option(
     "--truth",
     type=_FOLDER,
     metavar="DIR",
-    help="Ground truth named like the images: label images, or BSDS .mat files.",
+    help="Ground truth named like the images, or NAME_mask: label images, or BSDS .mat files.",
 )
 
 
@@ -64,7 +65,7 @@ def command(
 
     from segtool.cli.console import Console
     from segtool.evaluation.evaluate import evaluate
-    from segtool.reports.export import check_destination
+    from segtool.store.exports import check_destination
     from segtool.store.folder import check_run_file
     from segtool.store.records import iter_records
 
@@ -101,7 +102,7 @@ def _save_for_run(
 ) -> Path | None:
     import os
 
-    from segtool.reports.export import write_export
+    from segtool.store.exports import write_export
     from segtool.store.folder import write_run_file
 
     if csv_path:
@@ -117,13 +118,13 @@ def _save_for_run(
 
 def _save_plainly(path: Path, table: bytes, force: bool) -> Path:
     """Another tool's folder gets no marker, so nothing says who wrote an existing table."""
+    from segtool.store.exports import write_export
     from segtool.store.files import writing_to
 
     with writing_to(path):
         if not force and path.is_file() and path.read_bytes() not in (b"", table):
             raise UsageError(f"{path} exists. Choose another name, or replace it with --force.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(table)
+    write_export(None, path, [table])
     return path
 
 

@@ -45,8 +45,9 @@ def command(
 
     from segtool.cli.console import Console
     from segtool.reports.coco import CocoOptions, coco_chunks
-    from segtool.reports.export import check_destination, open_export, write_export
+    from segtool.reports.export import open_export
     from segtool.reports.table import table_chunks
+    from segtool.store.exports import check_destination, write_export
 
     console = Console(quiet)
     export = open_export(out, console)
@@ -59,7 +60,7 @@ def command(
         console.note(f"Wrote {path}.")
     if lacking := export.without_pixels:
         console.warn(
-            f"The source is gone or changed for {len(lacking)} of {len(export.records)} images, "
+            f"The source is gone or unreadable for {len(lacking)} of {len(export.records)} images, "
             f"such as {min(lacking)}. Their regions have no intensities or physical area, and only "
             "the main background is recognised. To get those, run segtool again with "
             "--save regions where the sources are."

@@ -122,6 +122,7 @@ run_options = _together(
     _flag("-n", "--dry-run", help="Say what would be done and why. Write nothing."),
     _flag("--touch", help="Refresh the times of up-to-date outputs, for make."),
     _flag("--prune", help="Delete the outputs of sources that are gone."),
+    _flag("--allow-missing", help="Go on although all of a folder's sources are gone."),
     click.option("--shard", callback=_parse_shard, metavar="I/N", help="Take share I of N."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )

@@ -29,7 +29,7 @@ def command(out: Path, quiet: bool, as_json: bool, **options: Any) -> None:
     from segtool.cli.console import Console, tally_fields
     from segtool.profiles.load import load_profile
     from segtool.store.folder import read_marker
-    from segtool.store.manifest import MANIFEST
+    from segtool.store.layout import MANIFEST
 
     if MANIFEST in read_marker(out).checksums and (out / MANIFEST).exists():
         raise UsageError(f"{out} holds a sweep. Give the run a folder of its own.")

@@ -70,7 +70,7 @@ def command(
     from segtool.cli.console import Console
     from segtool.profiles.load import load_profile
     from segtool.profiles.schema import LearnedProfile
-    from segtool.store.folder import PROFILE
+    from segtool.store.layout import PROFILE
     from segtool.training.examples import find_labelled
     from segtool.training.train import check_folder, train
 

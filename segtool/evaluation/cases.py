@@ -1,18 +1,15 @@
 """What there is to score in a run, or in a folder of label images."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-
 from segtool.batch.request import Listener
+from segtool.errors import ImageError
 from segtool.evaluation.names import list_files, match_files, match_truth
 from segtool.evaluation.scoring import Case, Source
 from segtool.profiles.load import load_profile
-from segtool.profiles.schema import Profile
-from segtool.store import files
 from segtool.store.records import Record
-from segtool.store.sources import SourceState
 
 
 def folder_cases(folder: Path) -> list[Case]:
@@ -25,17 +22,30 @@ def run_case(folders: Sequence[Path], records: Sequence[Record]) -> Case:
     label_files = [
         folder / str(record.file("labels")) for folder, record in zip(folders, records, strict=True)
     ]
-    source = _unchanged_source(folders[0], records[0])
-    return Case(records[0].name, label_files, zero_is_no_data=True, source=source)
+    out, record = folders[0], records[0]
+    return Case(
+        record.name,
+        label_files,
+        zero_is_no_data=True,
+        source=_unchanged_source(out, record),
+        source_paths=(record.source, record.moved_source(out)),
+    )
 
 
 def with_truth(cases: list[Case], folder: Path | None, listener: Listener) -> list[Case]:
+    """Give each case its truth. Those that are themselves another's truth are dropped."""
     if folder is None:
         return cases
-    truths = match_truth((case.name for case in cases), folder)
-    if unused := len(list_files(folder, with_mat=True)) - len(truths):
+    sources = {case.name: case.source_paths for case in cases}
+    truths = match_truth(sources, folder, sources)
+    if masks := [case.name for case in cases if case.name not in truths]:
+        listener.note(f"{len(masks)} images, such as {masks[0]}, are truth and are not scored.")
+    known = {os.path.realpath(path) for paths in sources.values() for path in paths}
+    known |= {os.path.realpath(path) for path in truths.values()}
+    listed = list_files(folder, with_mat=True)
+    if unused := sum(os.path.realpath(folder / file) not in known for file in listed):
         listener.note(f"{unused} of the files in {folder} are the truth of no scored image.")
-    return [case._replace(truth=truths[case.name]) for case in cases]
+    return [case._replace(truth=truths[case.name]) for case in cases if case.name in truths]
 
 
 def with_sources(cases: list[Case], folder: Path | None, listener: Listener) -> list[Case]:
@@ -43,27 +53,27 @@ def with_sources(cases: list[Case], folder: Path | None, listener: Listener) -> 
     if folder is not None:
         paths = match_files((case.name for case in cases), folder, "source")
         default = load_profile()
-        return [case._replace(source=Source(paths[case.name], default)) for case in cases]
+        return [
+            case._replace(
+                source=Source(paths[case.name], default),
+                source_paths=(*case.source_paths, str(paths[case.name])),
+            )
+            for case in cases
+        ]
     lacking = [case.name for case in cases if case.source is None]
     if not lacking:
         return cases
     if cases[0].zero_is_no_data:
         listener.note(
             f"No uniformity or contrast: the sources of {len(lacking)} images, such as "
-            f"{lacking[0]}, are gone or have changed."
+            f"{lacking[0]}, are gone or cannot be read."
         )
     return [case._replace(source=None) for case in cases]
 
 
 def _unchanged_source(out: Path, record: Record) -> Source | None:
-    path = record.find_source(out)
+    path = record.unchanged_source(out)
     try:
-        if path is None or not (
-            SourceState.of(Path(path).stat()).looks_like(record.source_state)
-            or files.checksum(path) == record.source_checksum
-        ):
-            return None
-        profile: Profile = msgspec.convert(record.settings, Profile)
-    except (OSError, msgspec.ValidationError):
+        return Source(Path(path), record.profile()) if path else None
+    except ImageError:
         return None
-    return Source(Path(path), profile)

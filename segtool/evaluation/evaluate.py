@@ -6,7 +6,7 @@ from typing import NamedTuple
 from segtool.batch.request import Listener
 from segtool.errors import UsageError
 from segtool.evaluation.cases import folder_cases, run_case, with_sources, with_truth
-from segtool.evaluation.runs import finished_images
+from segtool.evaluation.runs import open_run
 from segtool.evaluation.scores import Score, pool, table_rows
 from segtool.evaluation.scoring import score_cases
 from segtool.store.csv_text import csv_bytes
@@ -23,8 +23,8 @@ def evaluate(
     out: Path, *, truth: Path | None, sources: Path | None, jobs: int | None, listener: Listener
 ) -> Evaluation:
     """Take every measure that the truth and the source images allow."""
-    run = finished_images(out, listener)
-    cases = [run_case([out], [record]) for record in run.records] if run else folder_cases(out)
+    run = open_run(out, listener)
+    cases = [run_case([out], [record]) for record in run.finished] if run else folder_cases(out)
     if not cases:
         raise UsageError(f"{out} holds no finished image of a run, and no label images.")
     if not (run or truth or sources):
@@ -32,7 +32,7 @@ def evaluate(
             f"{out} is not a segtool run, so there is nothing to judge its labels by. "
             "Add --truth DIR, or --images DIR with the images that were segmented."
         )
-    cases = with_sources(with_truth(cases, truth, listener), sources, listener)
+    cases = with_truth(with_sources(cases, sources, listener), truth, listener)
     scores = {
         name: row[0] for name, row in score_cases(cases, jobs=jobs, listener=listener).items()
     }

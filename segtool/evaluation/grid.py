@@ -2,20 +2,25 @@
 
 import hashlib
 import itertools
+import math
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
 from typing import NamedTuple
 from urllib.parse import quote
 
 from segtool.errors import UsageError
+from segtool.profiles.layers import resolve_path
 from segtool.profiles.load import load_profile, parse_value, profile_settings
 from segtool.profiles.schema import Profile
 
 # The sections of a profile in the order of the stages that read them. The rest come last.
 _STAGES = ("pipeline", "input", "scale", "tiling", "watershed", "edges", "graph", "srm", "merge")
+_MODEL = "merge.model"
 _CUTS = ("regions", "region_size")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 _LONGEST_FOLDER = 120
+_MOST_SETTINGS = 10_000
 
 
 class Setting(NamedTuple):
@@ -44,12 +49,19 @@ def expand_grid(
     """Every combination, validated, with the last key changing fastest."""
     if both := sorted(overrides.keys() & grid.keys()):
         raise UsageError(f"'{both[0]}' is both set and varied. Keep one of the two options.")
+    if (count := math.prod(map(len, grid.values()))) > _MOST_SETTINGS:
+        raise UsageError(
+            f"--vary gives {count:,} settings, above the limit of {_MOST_SETTINGS:,}. "
+            "Vary fewer values at a time."
+        )
     settings: dict[str, Setting] = {}
     for combination in itertools.product(*grid.values()):
         values = dict(zip(grid, combination, strict=True))
         loaded = load_profile(profile, {**overrides, **values})
         # The profile's own values name the folder, so that 1 and 1.0 are one setting.
         values = {key: _resolved(loaded, key) for key in values}
+        if _MODEL in values:
+            values[_MODEL] = _model_name(str(values[_MODEL]), grid[_MODEL])
         folder = _folder_name(values)
         if folder in settings:
             raise UsageError(f"--vary gives {folder} twice. Remove the repeated value.")
@@ -75,6 +87,19 @@ def _resolved(profile: Profile, key: str) -> object:
             raise UsageError(f"'{key}' is not a setting that can be varied.")
         value = value[part]
     return value
+
+
+def _model_name(path: str, rivals: Sequence[object]) -> str:
+    """The file and its folder, or as much more of the path as tells it from the other models.
+
+    Tables and reports get shared, so they do not say where on this machine a model lies.
+    """
+    parts = PurePath(path).parts
+    others = {resolve_path(str(rival), Path()).absolute().parts for rival in rivals} - {parts}
+    length = 2
+    while any(other[-length:] == parts[-length:] for other in others):
+        length += 1
+    return str(PurePath(*parts[-length:]))
 
 
 def _folder_name(values: Mapping[str, object]) -> str:

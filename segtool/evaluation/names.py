@@ -1,8 +1,10 @@
 """Pair images with the files of another folder (truth, or sources) by name."""
 
+import contextlib
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from segtool.batch.inputs import is_hidden, leads_back
@@ -10,22 +12,59 @@ from segtool.errors import UsageError
 from segtool.images.formats import SUFFIXES, looks_like_image
 
 _SHOWN = 20
+_TRUTH_SUFFIX = re.compile(r"(?<=.)[_-](masks?|labels?|seg|gt)$", re.IGNORECASE)
 
 Folders = tuple[str, ...]
+Ranks = dict[PurePosixPath, tuple[int, ...]]
 
 
-def match_truth(names: Iterable[str], folder: Path) -> dict[str, Path]:
-    """The truth of each image name (a relative path). A UsageError names those without."""
-    return match_files(names, folder, "truth")
+def match_truth(
+    names: Iterable[str], folder: Path, sources: Mapping[str, Iterable[str]] | None = None
+) -> dict[str, Path]:
+    """The truth of each image name (a relative path). A UsageError names those without.
+
+    `w_mask.png` and the like stand for `w.png`, and win over it: where both lie together, the
+    plain name is the picture. An image's own `sources` are never its truth, and an image that
+    is the truth of another needs none, so it is absent from the result.
+    """
+    files = list_files(folder, with_mat=True)
+    unsuffixed = defaultdict(list)
+    for file in files:
+        if (stem := _TRUTH_SUFFIX.sub("", file.stem)) != file.stem:
+            unsuffixed[file.with_name(stem + file.suffix)].append(file)
+    own = {name: _identities((sources or {}).get(name, ())) for name in names}
+
+    def is_source(name: str, file: PurePosixPath) -> bool:
+        return bool(own[name] and own[name] & _identities([folder / file]))
+
+    index, suffixed_index = _Index(files), _Index(unsuffixed)
+    ranks = {
+        name: {
+            file: rank for file, rank in _ranks(name, index).items() if not is_source(name, file)
+        }
+        for name in own
+    }
+    taken = {file for ranked in ranks.values() for file in _best(ranked)}
+    for name, ranked in ranks.items():
+        for plain, rank in _ranks(name, suffixed_index, is_suffixed=True).items():
+            free = (file for file in unsuffixed[plain] if file not in taken)
+            ranked |= {file: rank for file in free if not is_source(name, file)}
+    best = {name: _best(ranked) for name, ranked in ranks.items()}
+    truths = _identities(folder / file for found in best.values() for file in found)
+    best = {name: found for name, found in best.items() if found or not own[name] & truths}
+    return _one_each(best, folder, "truth")
 
 
 def match_files(names: Iterable[str], folder: Path, role: str) -> dict[str, Path]:
     """Pair by the name without extension. Folders, then the extension, decide between rivals."""
-    index = _Index(list_files(folder, with_mat=role == "truth"))
+    index = _Index(list_files(folder))
+    return _one_each({name: _best(_ranks(name, index)) for name in names}, folder, role)
+
+
+def _one_each(found: dict[str, list[PurePosixPath]], folder: Path, role: str) -> dict[str, Path]:
     matched: dict[str, PurePosixPath] = {}
     problems = []
-    for name in names:
-        best = _best_files(PurePosixPath(name), index)
+    for name, best in found.items():
         if len(best) == 1:
             matched[name] = best[0]
         elif best:
@@ -38,6 +77,16 @@ def match_files(names: Iterable[str], folder: Path, role: str) -> dict[str, Path
             f"each image needs one {role} file of its own name in {folder}:{itemise(problems)}"
         )
     return {name: folder / file for name, file in matched.items()}
+
+
+def _identities(paths: Iterable[str | Path]) -> set[tuple[int, int]]:
+    """What tells a file under any of its names and links."""
+    found = set()
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = Path(path).stat()
+            found.add((status.st_dev, status.st_ino))
+    return found
 
 
 def list_files(folder: Path, *, with_mat: bool = False) -> list[PurePosixPath]:
@@ -106,17 +155,21 @@ def _endings(folders: Folders) -> list[Folders]:
     return [folders[start:] for start in range(len(folders) + 1)]
 
 
-def _best_files(name: PurePosixPath, index: _Index) -> list[PurePosixPath]:
-    ranks = {file: _rank(name, file) for file in index.candidates(name)}
+def _ranks(name: str, index: _Index, is_suffixed: bool = False) -> Ranks:
+    path = PurePosixPath(name)
+    return {file: _rank(path, file, is_suffixed) for file in index.candidates(path)}
+
+
+def _best(ranks: Ranks) -> list[PurePosixPath]:
     best = max(ranks.values(), default=None)
     return sorted(file for file, rank in ranks.items() if rank == best)
 
 
-def _rank(name: PurePosixPath, file: PurePosixPath) -> tuple[int, ...]:
+def _rank(name: PurePosixPath, file: PurePosixPath, is_suffixed: bool) -> tuple[int, ...]:
     shared_folders = min(len(name.parts), len(file.parts)) - 1
     whole_name = file.stem == name.name or name.stem == file.name
     same_case = file.stem == name.stem
-    return shared_folders, file.parent == name.parent, whole_name, same_case
+    return shared_folders, file.parent == name.parent, is_suffixed, whole_name, same_case
 
 
 def _shared_files(matched: dict[str, PurePosixPath], role: str) -> Iterator[str]:

@@ -7,8 +7,6 @@ from statistics import fmean
 
 from msgspec import Struct
 
-SCORE_TABLE = "scores.csv"  # below OUT: a row for each image
-
 # Every measure in the order of tables: 1 if higher is better, -1 if lower is, 0 if neither.
 DIRECTIONS = {
     "regions": 0,

@@ -14,7 +14,7 @@ from segtool.evaluation.measures import score, score_without_truth
 from segtool.evaluation.names import itemise
 from segtool.evaluation.overlap import Labels
 from segtool.evaluation.scores import Score, pool
-from segtool.evaluation.truth import Truth, read_truth_planes
+from segtool.evaluation.truth import Truth, read_objects, read_truth_planes
 from segtool.images.image import Image
 from segtool.images.labels import read_labels
 from segtool.images.read import read_for_profile
@@ -36,6 +36,7 @@ class Case(NamedTuple):
     zero_is_no_data: bool  # as in a run; other tools use 0 for a region or for the background
     truth: Path | None = None
     source: Source | None = None
+    source_paths: tuple[str, ...] = ()  # where the image may be, changed or not: never its truth
 
 
 def score_cases(
@@ -66,7 +67,7 @@ def _score_case(case: Case, discrepancy: bool) -> list[Score]:
     image = read_for_profile(*case.source) if case.source else None
     scores = []
     for path in case.label_files:
-        planes = read_labels(path)
+        planes = read_labels(path) if case.zero_is_no_data else read_objects(path)
         for role, other in (("truth", truths), ("image", image.pixels if image else None)):
             if other is not None and len(other) != len(planes):
                 raise ImageError(f"the {role} has {len(other)} planes, not {len(planes)}.")

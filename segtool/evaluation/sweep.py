@@ -7,19 +7,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from segtool.batch.request import Listener, Request, Tally, Target
-from segtool.batch.run import run_batch
+from segtool.batch.run import date_for_make, find_inputs, run_batch
 from segtool.errors import UsageError
 from segtool.evaluation.grid import Setting, sharing_order
 from segtool.evaluation.scores import CHOOSING_MEASURES, Score, best_index, pool, table_rows
 from segtool.pipelines import ALGORITHM_VERSION
-from segtool.profiles.load import profile_digest, profile_settings, profile_yaml
+from segtool.profiles.load import profile_digest
 from segtool.store import files
 from segtool.store.csv_text import csv_bytes
+from segtool.store.destination import profile_files
 from segtool.store.folder import check_run_file, read_marker, touch_run_file, write_run_file
-from segtool.store.manifest import MANIFEST, SWEEP_TABLE, Best, Manifest, SettingResult
+from segtool.store.layout import BEST_PROFILE, BEST_TABLE, MANIFEST, SETTINGS_TABLE, SWEEP_TABLE
+from segtool.store.manifest import Best, Manifest, SettingResult
 from segtool.store.records import encode, iter_records
-
-_BEST_PROFILE, _BEST_TABLE, _SETTINGS_TABLE = "best.yaml", "best.csv", "settings.csv"
+from segtool.store.runs import read_run
 
 Scores = dict[str, list[Score]]  # for each image, one per setting
 
@@ -44,12 +45,14 @@ def run_sweep(request: Request, sweep: Sweep, listener: Listener) -> tuple[Tally
         Target(sweep.out / setting.folder, setting.profile)
         for setting in sharing_order(sweep.settings)
     ]
+    inputs = find_inputs(request, targets)
     if sweep.truth is not None:
         from segtool.evaluation.names import match_truth
 
         # Missing truth should stop the sweep before the long work, not after it.
         plan = run_batch(dataclasses.replace(request, dry_run=True), targets).planned
-        match_truth(sorted({step.image for step in plan if step.action == "segment"}), sweep.truth)
+        names = sorted({step.image for step in plan if step.action == "segment"})
+        match_truth(names, sweep.truth, {name: [f"{inputs.root}/{name}"] for name in names})
     tally = run_batch(request, targets, listener)
     if request.dry_run:
         return tally, None
@@ -63,18 +66,17 @@ def run_sweep(request: Request, sweep: Sweep, listener: Listener) -> tuple[Tally
         manifest = _summarise(sweep, scores)
         _write(sweep, scores, manifest, listener)
         if request.touch:
-            for path in _tables(with_best=bool(manifest.best)):
-                # `report` shows only scores that are newer than the labels.
-                is_complete = tally.is_complete or path == SWEEP_TABLE
-                touch_run_file(sweep.out, path, is_complete=is_complete)
-        elif tally.segmented:
+            tables = _tables(with_best=bool(manifest.best))
+            date_for_make([(sweep.out, path) for path in tables], inputs, tally)
+        if request.touch or tally.segmented:
+            # `report` shows only scores that are newer than the labels.
             touch_run_file(sweep.out, SWEEP_TABLE, is_complete=True)
     return tally, manifest if scores else None
 
 
 def _tables(*, with_best: bool) -> list[str]:
-    best = [_BEST_PROFILE, _BEST_TABLE] if with_best else []
-    return [MANIFEST, SWEEP_TABLE, _SETTINGS_TABLE, *best]
+    best = [BEST_PROFILE, BEST_TABLE] if with_best else []
+    return [MANIFEST, SWEEP_TABLE, SETTINGS_TABLE, *best]
 
 
 def _check_folder(sweep: Sweep) -> None:
@@ -86,7 +88,7 @@ def _check_folder(sweep: Sweep) -> None:
         return
     for folder, setting in zip(sweep.folders, sweep.settings, strict=True):
         record = next((record for record in iter_records(folder) if record.settings), None)
-        if record and record.settings != profile_settings(setting.profile):
+        if record and record.profile() != setting.profile:
             raise UsageError(
                 f"{sweep.out} was made with other settings than the default ones. Add "
                 f"-p {folder / 'profile.yaml'} to keep them, or -p default to redo the sweep."
@@ -101,8 +103,9 @@ def _score(sweep: Sweep, jobs: int | None, listener: Listener) -> Scores:
     folders, finished, seen = sweep.folders, [], set()
     for folder, setting in zip(folders, sweep.settings, strict=True):
         wanted = (profile_digest(setting.profile), ALGORITHM_VERSION)
-        done = [record for record in iter_records(folder) if record.status == "done"]
-        seen |= {record.name for record in done}
+        run = read_run(folder)
+        done = run.finished if run else []
+        seen |= {record.name for record in done}.union(run.unfinished if run else ())
         finished.append(
             {
                 record.name: record
@@ -152,7 +155,7 @@ def _write(sweep: Sweep, scores: Scores, manifest: Manifest, listener: Listener)
             listener.warn(message)
     if manifest.best:
         return
-    for path in read_marker(sweep.out).checksums.keys() & {_BEST_PROFILE, _BEST_TABLE}:
+    for path in read_marker(sweep.out).checksums.keys() & {BEST_PROFILE, BEST_TABLE}:
         if (sweep.out / path).exists():
             with files.writing_to(sweep.out):
                 files.move_aside(sweep.out, path)
@@ -171,14 +174,14 @@ def _contents(sweep: Sweep, scores: Scores, manifest: Manifest) -> Iterator[tupl
         {**own, "images": manifest.images, **result.measures}
         for own, result in zip(cells, manifest.settings, strict=True)
     ]
-    yield _SETTINGS_TABLE, csv_bytes(table_rows(rows))
+    yield SETTINGS_TABLE, csv_bytes(table_rows(rows))
     if manifest.best:
         rows = [image_row(name, best_index(row, sweep.measure)) for name, row in scores.items()]
-        yield _BEST_TABLE, csv_bytes(table_rows(rows))
+        yield BEST_TABLE, csv_bytes(table_rows(rows))
         folder = manifest.best[sweep.measure].folder
         winner = next(setting for setting in sweep.settings if setting.folder == folder)
         heading = f"# The best {sweep.measure} on {manifest.images} images: {folder}\n"
-        yield _BEST_PROFILE, (heading + profile_yaml(winner.profile)).encode()
+        yield from profile_files(winner.profile, BEST_PROFILE, heading).items()
     yield MANIFEST, encode(manifest)
 
 

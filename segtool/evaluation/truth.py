@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.io
+from numpy.typing import NDArray
 
 from segtool.errors import ImageError
 from segtool.evaluation.boundaries import boundary_map
@@ -44,9 +45,22 @@ def read_truth_planes(path: Path) -> list[Truth]:
     try:
         if path.suffix.lower() == ".mat":
             return [_read_bsds(path)]
-        return [Truth([plane]) for plane in read_labels(path)]
+        return [Truth([plane]) for plane in read_objects(path)]
     except ImageError as error:
         raise ImageError(f"cannot use the truth {path}: {error}") from error
+
+
+def read_objects(path: Path) -> NDArray[np.int32]:
+    """The planes of a label image. In a black-and-white one, each white piece gets a number."""
+    planes = read_labels(path)
+    if planes.all() or ((planes != 0) & (planes != planes.max())).any():
+        return planes
+    from segtool.structures.pieces import label_pieces  # Numba loads only for such a mask.
+
+    pieces: NDArray[np.int32] = (planes != 0).astype(np.int32, order="C")
+    for plane in pieces:
+        label_pieces(plane)
+    return pieces
 
 
 def _read_bsds(path: Path) -> Truth:

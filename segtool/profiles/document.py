@@ -12,6 +12,9 @@ from segtool.errors import ProfileError
 _INTEGER = re.compile(r"[-+]?\d{1,30}(_\d{3})*")
 _REAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _NULLS = ("", "~", "null", "none")
+# Far more than any profile has. Aliases can make a short file stand for a vast one.
+_MOST_BYTES = 100_000
+_MOST_EXPANDED = 200_000
 
 
 class Entry(NamedTuple):
@@ -69,7 +72,10 @@ def read_layer(path: Path) -> Layer:
 
 def _compose(path: Path) -> yaml.Node | None:
     try:
-        root: yaml.Node | None = yaml.compose(path.read_bytes(), Loader=yaml.BaseLoader)
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+        is_short = len(content) <= _MOST_BYTES
+        root: yaml.Node | None = yaml.compose(content, Loader=yaml.BaseLoader) if is_short else None
     except OSError as error:
         raise ProfileError(f"{path}: cannot read the profile: {error.strerror}.") from error
     except yaml.MarkedYAMLError as error:
@@ -77,7 +83,24 @@ def _compose(path: Path) -> yaml.Node | None:
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0]
         raise ProfileError(f"{path}: not a YAML text ({cause}). Save it as UTF-8.") from error
+    if not is_short:
+        raise ProfileError(f"{path}: too long for a profile, which has up to {_MOST_BYTES} bytes.")
+    if root and _expands_too_far(root):
+        raise ProfileError(f"{path}: its aliases (*name) repeat too much. Write the values out.")
     return root
+
+
+def _expands_too_far(root: yaml.Node) -> bool:
+    """Counts nodes and their characters, as often as aliases repeat them."""
+    size, unvisited = 0, [root]
+    while unvisited and size <= _MOST_EXPANDED:
+        node = unvisited.pop()
+        size += 1 + len(node.value)
+        if isinstance(node, yaml.MappingNode):
+            unvisited += [part for pair in node.value for part in pair]
+        elif isinstance(node, yaml.SequenceNode):
+            unvisited += node.value
+    return size > _MOST_EXPANDED
 
 
 def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:

@@ -67,7 +67,7 @@ _read_builtin = functools.cache(read_layer)
 def override_layer(overrides: Mapping[str, object]) -> Layer:
     """Overrides may have dotted keys or nested sections."""
     layer: Layer = {}
-    for key, value in _flatten(overrides):
+    for key, value in flatten(overrides):
         add_entry(layer, key, Entry(value, "override", Path()))
     if "extends" in layer:
         raise ProfileError("override: 'extends' belongs in a file. Choose the profile with -p.")
@@ -75,10 +75,10 @@ def override_layer(overrides: Mapping[str, object]) -> Layer:
     return layer
 
 
-def _flatten(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+def flatten(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     for key, value in settings.items():
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 

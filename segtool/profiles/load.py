@@ -1,5 +1,6 @@
 """From a profile's name or path, and overrides, to a validated Profile, and back to text."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
@@ -20,18 +21,21 @@ from segtool.profiles.fields import (
 )
 from segtool.profiles.layers import (
     FORMAT_VERSION,
-    PACKAGE,
     builtin_names,
     file_layers,
     find_profile,
+    flatten,
     is_builtin,
     override_layer,
     resolve_path,
 )
+from segtool.profiles.models import builtin_models, model_content
 from segtool.profiles.schema import LearnedProfile, Profile
 
 __all__ = [
     "builtin_names",
+    "digested_settings",
+    "flat_settings",
     "load_profile",
     "parse_override",
     "parse_value",
@@ -39,9 +43,11 @@ __all__ = [
     "profile_layers",
     "profile_settings",
     "profile_yaml",
+    "settings_digest",
+    "stored_profile",
+    "with_values",
 ]
 
-_BUILTIN_MODEL = PACKAGE / "pipelines" / "builtin-model.npz"
 _CUTS = ("regions", "region_size")
 
 
@@ -54,10 +60,8 @@ def load_profile(
     for layer in layers:
         entries |= _with_one_cut(_checked_layer(layer, pipeline))
     _check_combinations(entries)
-    settings: dict[str, Any] = {"pipeline": pipeline}
-    for key, entry in entries.items():
-        section, _, name = key.rpartition(".")
-        (settings.setdefault(section, {}) if section else settings)[name] = entry.value
+    values = {key: entry.value for key, entry in entries.items()}
+    settings = with_values({"pipeline": pipeline}, values)
     return msgspec.convert(settings, PIPELINES[pipeline])
 
 
@@ -80,7 +84,7 @@ def _checked_layer(layer: Layer, pipeline: str) -> Layer:
     for key, entry in layer.items():
         if key in types:
             value = checked_value(key, entry, types[key])
-            if key == "merge.model" and value != "builtin":
+            if key == "merge.model" and value not in builtin_models():
                 value = str(resolve_path(str(value), entry.folder).absolute())
             checked[key] = entry._replace(value=value)
         elif entry.value is None and any(name.startswith(f"{key}.") for name in types):
@@ -139,21 +143,43 @@ def profile_yaml(profile: Profile) -> str:
 
 
 def profile_digest(profile: Profile) -> str:
-    """A digest of all that can change outputs. A model counts by its content, not its path."""
+    """A digest of all that can change outputs."""
+    return settings_digest(digested_settings(profile))
+
+
+def digested_settings(profile: Profile) -> dict[str, Any]:
+    """The settings that can change outputs. A model counts by its content, not its path."""
     settings = profile_settings(profile)
     del settings["input"]["max_megapixels"]
     if isinstance(profile, LearnedProfile):
-        settings["merge"]["model"] = hashlib.sha256(_model_bytes(profile.merge.model)).hexdigest()
+        settings["merge"]["model"] = hashlib.sha256(model_content(profile.merge.model)).hexdigest()
+    return settings
+
+
+def settings_digest(settings: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _model_bytes(model: str) -> bytes:
-    if model == "builtin":
-        return _BUILTIN_MODEL.read_bytes() if _BUILTIN_MODEL.exists() else b""
-    try:
-        return Path(model).read_bytes()
-    except OSError as error:
-        raise ProfileError(
-            f"'merge.model': cannot read {model}: {error.strerror}. "
-            "Name a file written by 'segtool train', or builtin."
-        ) from error
+def with_values(settings: Mapping[str, Any], values: Mapping[str, object]) -> dict[str, Any]:
+    """A copy of nested settings with some values, given by dotted key, put in."""
+    nested: dict[str, Any] = {}
+    for key, value in (flat_settings(settings) | dict(values)).items():
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
+    return nested
+
+
+def flat_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings by dotted key."""
+    return dict(flatten(settings))
+
+
+def stored_profile(settings: Mapping[str, Any]) -> Profile:
+    """The profile whose `profile_settings` were stored. Settings added since get their defaults."""
+    return _stored_profile(json.dumps(settings))
+
+
+@functools.lru_cache(maxsize=64)
+def _stored_profile(text: str) -> Profile:
+    settings = json.loads(text)
+    return load_profile(home_profile(str(settings.get("pipeline"))), settings)

@@ -20,7 +20,7 @@ from segtool.outputs.runs import Array, find_runs
 from segtool.reports.export import Export
 from segtool.reports.table import image_table
 from segtool.store.records import FORMAT_VERSION, Record
-from segtool.store.stored import open_labels, profile_of
+from segtool.store.stored import open_labels
 
 
 class CocoOptions(NamedTuple):
@@ -65,7 +65,7 @@ def _annotate(export: Export, options: CocoOptions, record: Record) -> list[dict
         if options.polygons:
             tolerance = options.simplify
             if tolerance is None:
-                tolerance = profile_of(record).polygons.simplify
+                tolerance = record.profile().polygons.simplify
             outlines = rings_by_region(outline_regions(labels, tolerance))
             shapes = ([_join_rings(rings).ravel().tolist()] for _, rings in outlines)
         else:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,13 +20,13 @@ from segtool.outputs.mean import mean_colours
 from segtool.outputs.overlay import draw_boundaries, fitted_size
 from segtool.outputs.runs import Array
 from segtool.store import files
+from segtool.store.layout import REPORT_PICTURE
 from segtool.store.records import Record
-from segtool.store.stored import open_labels, open_source, profile_of
+from segtool.store.stored import open_labels, open_source
 
 _THUMBNAIL_ROOM = (336, 480)
 _CARD_HEIGHT = 200  # about the height at which the page shows a thumbnail
 _OVERLAY_MEGAPIXELS = 100  # far more than any overlay has
-_OWN_NAME = re.compile(r"[0-9a-f]{24}-(picture|boundaries|mean|thumbnail)\.(jpg|png)")
 _NO_SOURCE = (
     "The source is gone or has changed, so only saved outputs can be shown. For every view, make "
     "the report where the sources are; it keeps them when it is moved."
@@ -71,7 +70,7 @@ class Previews(NamedTuple):
 
     def remove_all_but(self, addresses: set[str]) -> None:
         for path in self.report.glob("pictures/*"):
-            if _OWN_NAME.fullmatch(path.name) and f"pictures/{path.name}" not in addresses:
+            if REPORT_PICTURE.fullmatch(path.name) and f"pictures/{path.name}" not in addresses:
                 path.unlink(missing_ok=True)
 
     def _views(self, out: Path, record: Record, load: PictureLoader) -> Views:
@@ -143,7 +142,7 @@ def _source_picture(out: Path, record: Record) -> Array | None:
     with open_source(out, record) as image:
         if image is None:
             return None
-        picture = Picture(image, record.planes // 2, profile_of(record))
+        picture = Picture(image, record.planes // 2, record.profile())
         return picture.reduced(fitted_size(record.height, record.width))
 
 
@@ -158,8 +157,9 @@ def _thumbnail(shown: Array, interpolation: int) -> Array:
 
 
 def _source_key(record: Record) -> str:
-    bands = profile_of(record).input.bands  # they decide which bands are shown
-    return f"{record.source_checksum} {record.source_state.size} {bands} {record.name!a}"
+    bands = record.profile().input.bands  # they decide which bands are shown
+    others = "".join(f"{file.checksum} " for file in record.companions)
+    return f"{others}{record.source_checksum} {record.source_state.size} {bands} {record.name!a}"
 
 
 def _name(content: str, view: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from segtool.evaluation.scores import DIRECTIONS
-from segtool.store.csv_text import csv_bytes
+from segtool.store.csv_text import as_stored
 from segtool.store.records import Record
 
 Key = tuple[str, str]  # a sweep setting's folder ("" in a run), and an image's name
@@ -21,7 +21,7 @@ def read_scores(path: Path, records: Mapping[Key, Record]) -> dict[Key, dict[str
         if written % _SECOND_NS == 0:
             written += 2 * _SECOND_NS  # archives round times down
         wanted = {
-            _as_stored(key): key
+            tuple(map(as_stored, key)): key
             for key, record in records.items()
             if record.status == "done"
             and all(file.mtime_ns <= written for file in record.files if file.kind == "labels")
@@ -34,7 +34,3 @@ def read_scores(path: Path, records: Mapping[Key, Record]) -> dict[Key, dict[str
             }
     except (OSError, ValueError, KeyError, csv.Error):
         return {}  # absent, or no longer a table of scores
-
-
-def _as_stored(key: Key) -> tuple[str, ...]:
-    return tuple(next(csv.reader([csv_bytes([key]).decode()])))

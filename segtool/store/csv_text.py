@@ -2,16 +2,21 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# Spreadsheets may split at semicolons or tabs too, and then quotes no longer hold a cell together.
+_FORMULA_START = re.compile(r"""^(?= *[\t\r\n])|(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+@-])""")
 
 
 def as_text(cell: object) -> object:
-    """Put an apostrophe before a string that a spreadsheet would run. Numbers stay numbers."""
-    if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
-        return "'" + cell
-    return cell
+    """Put an apostrophe before any part of a string that a spreadsheet would run."""
+    return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell
+
+
+def as_stored(text: str) -> str:
+    """What a reader of `csv_bytes` gets for this cell."""
+    return str(as_text(text)).encode(errors="backslashreplace").decode()
 
 
 def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:

@@ -6,16 +6,11 @@ import msgspec
 
 from segtool.outputs.kinds import KINDS
 from segtool.profiles.load import profile_yaml
+from segtool.profiles.models import with_model_beside
 from segtool.profiles.schema import Profile
 from segtool.store import files
-from segtool.store.folder import (
-    PROFILE,
-    Marker,
-    is_written,
-    read_marker,
-    replace_run_file,
-    write_marker,
-)
+from segtool.store.folder import Marker, is_written, read_marker, replace_run_file, write_marker
+from segtool.store.layout import PROFILE
 
 
 class Destination(msgspec.Struct, frozen=True):
@@ -24,6 +19,7 @@ class Destination(msgspec.Struct, frozen=True):
     out: str
     profile: Profile
     settings: dict[str, Any]
+    digested: dict[str, Any]  # the settings as `digest` sees them
     digest: str
     kinds: tuple[str, ...]
     root: str
@@ -32,22 +28,29 @@ class Destination(msgspec.Struct, frozen=True):
     scratch: str = ""
 
 
+def profile_files(profile: Profile, path: str = PROFILE, heading: str = "") -> dict[str, bytes]:
+    """A profile that can be shared and moved, after the copy of any trained model that it names."""
+    portable, beside = with_model_beside(profile)
+    return beside | {path: (heading + profile_yaml(portable)).encode()}
+
+
 def is_prepared(destination: Destination) -> bool:
     """Whether `prepare` would change nothing."""
     marker = read_marker(destination.out)
-    return _updated(marker, destination) == marker and is_written(
-        destination.out, PROFILE, profile_yaml(destination.profile).encode()
+    return _updated(marker, destination) == marker and all(
+        is_written(destination.out, *item) for item in profile_files(destination.profile).items()
     )
 
 
-def prepare(destination: Destination) -> str | None:
-    """Write the marker and the profile. Returns a message if an edited profile was moved."""
+def prepare(destination: Destination) -> list[str | None]:
+    """Write the marker and the profile. Returns a message for each edited file that was moved."""
     out, scratch = destination.out, destination.scratch
+    contents = profile_files(destination.profile)
     with files.writing_to(out), files.folder_lock(out):
         marker = read_marker(out)
         if (updated := _updated(marker, destination)) != marker:
             write_marker(out, updated, scratch)
-        return replace_run_file(out, PROFILE, profile_yaml(destination.profile).encode(), scratch)
+        return [replace_run_file(out, *item, scratch) for item in contents.items()]
 
 
 def _updated(marker: Marker, destination: Destination) -> Marker:

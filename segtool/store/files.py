@@ -9,7 +9,7 @@ import itertools
 import os
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from segtool.errors import SegtoolError
@@ -95,16 +95,20 @@ def remove_litter(out: str | Path) -> None:
 
 
 def temporary_path(scratch: str) -> str:
-    return f"{scratch}/{os.urandom(8).hex()}.tmp"
+    return f"{scratch}/.segtool-{os.urandom(8).hex()}.tmp"
 
 
-def stage(content: Content, scratch: str) -> str:
-    """The path of a finished temporary file that holds `content`."""
+def stage(content: Content | Iterable[bytes], scratch: str) -> str:
+    """The path of a finished temporary file that holds `content`, which may come in chunks."""
     if isinstance(content, Path):
         return str(content)
     path = temporary_path(scratch)
-    with open(path, "xb") as file:
-        file.write(content)
+    try:
+        with open(path, "xb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
+    except BaseException:
+        Path(path).unlink(missing_ok=True)
+        raise
     return path
 
 

@@ -1,18 +1,19 @@
 """The marker `OUT/.segtool`, and files that belong to a whole run and not to one image."""
 
+import functools
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
-from segtool.errors import UsageError
+from segtool.errors import ImageError, UsageError
+from segtool.outputs.kinds import KINDS
+from segtool.profiles.load import load_profile
 from segtool.store import files
-from segtool.store.records import FORMAT_VERSION, check_format, encode, iter_records
-
-MARKER = ".segtool"
-SUMMARY = "summary.csv"
-PROFILE = "profile.yaml"
+from segtool.store.layout import MANIFEST, MARKER, PROFILE, RUN_FILES, SWEEP_FILES
+from segtool.store.records import FORMAT_VERSION, Record, check_format, encode, read_records
 
 _LONG_AGO = 347_155_200  # 1981: older than any image, yet a time that a ZIP file can hold
 
@@ -29,18 +30,56 @@ class Marker(msgspec.Struct, kw_only=True):
 
 
 def read_marker(out: str | Path) -> Marker:
-    """The folder's marker; an empty one where there is none yet."""
-    path = Path(out, MARKER)
+    """The folder's marker. What a lost or damaged one said is taken from the records."""
+    path, is_damaged = Path(out, MARKER), False
     try:
         marker = msgspec.convert(json.loads(path.read_bytes()), Marker)
     except (FileNotFoundError, NotADirectoryError):
-        return Marker()
+        marker = Marker()
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
-    except (ValueError, msgspec.ValidationError) as error:
-        raise UsageError(f"{path} is damaged ({error}). Delete it and run again.") from error
+    except (ValueError, msgspec.ValidationError):
+        marker, is_damaged = Marker(), True
     check_format(marker.format_version, str(path))
+    if not marker.root and (records := read_records(out)):
+        return _from_records(records, _unverified(out, RUN_FILES) | marker.checksums)
+    if is_damaged or (not marker.checksums and _holds_sweep(out)):
+        marker.checksums = _unverified(out, (*RUN_FILES, *SWEEP_FILES))
     return marker
+
+
+def _from_records(records: list[Record], checksums: dict[str, list[int]]) -> Marker:
+    records.sort(key=lambda record: record.finished, reverse=True)
+    paths = [(each.name, path) for each in records for path in (each.source, each.source_from_out)]
+    roots = dict.fromkeys(path.removesuffix(f"/{name}") or "/" for name, path in paths if path)
+    root, *other_roots = roots or [""]
+    written = {file.kind for record in records for file in record.files}
+    return Marker(
+        root=root,
+        other_roots=other_roots,
+        kinds=[kind for kind in KINDS if kind in written],
+        custom_settings=any(_is_custom(record) for record in records if record.files),
+        checksums=checksums,
+    )
+
+
+def _is_custom(record: Record) -> bool:
+    try:
+        return record.profile() != _default_profile()
+    except ImageError:
+        return True
+
+
+_default_profile = functools.cache(load_profile)
+
+
+def _holds_sweep(out: str | Path) -> bool:
+    return os.path.lexists(f"{out}/{MANIFEST}") and any(Path(out).glob(f"*=*/{PROFILE}"))
+
+
+def _unverified(out: str | Path, paths: Iterable[str]) -> dict[str, list[int]]:
+    """Files that are segtool's by their names. With no checksum, a new version moves them aside."""
+    return {path: [] for path in paths if os.path.lexists(f"{out}/{path}")}
 
 
 def write_marker(out: str | Path, marker: Marker, scratch: str) -> None:
@@ -52,9 +91,6 @@ def check_run_file(out: str | Path, path: str) -> None:
     """Raise UsageError if `OUT/path` is the user's own file. Call it before long work."""
     # The file is looked for first, because a run beside this one lists it before writing it.
     if not os.path.lexists(Path(out, path)) or path in read_marker(out).checksums:
-        return
-    # `cp out/* copy/` leaves the marker behind, but the files are still a run's.
-    if path in (SUMMARY, PROFILE) and next(iter_records(out), None):
         return
     raise UsageError(
         f"{Path(out, path)} was not written by segtool, which will not replace it. "

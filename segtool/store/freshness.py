@@ -6,10 +6,18 @@ import os
 from typing import NamedTuple
 
 from segtool.pipelines import ALGORITHM_VERSION
+from segtool.profiles.load import flat_settings, settings_digest, with_values
 from segtool.store.destination import Destination
 from segtool.store.files import checksum_if_readable
 from segtool.store.records import Record, WrittenFile
-from segtool.store.sources import Source
+from segtool.store.sources import Source, compare
+
+# Settings that leave the labels alone, and the kinds that each can alter. Any other alters all.
+KINDS_ALTERED_BY: dict[str, tuple[str, ...]] = {
+    "polygons.simplify": ("polygons",),
+}
+
+UNREADABLE = "the image cannot be read"
 
 
 class Verdict(NamedTuple):
@@ -18,18 +26,26 @@ class Verdict(NamedTuple):
 
 
 def judge(record: Record | None, source: Source, destination: Destination) -> Verdict:
+    """What a run into the destination has to do about one image."""
     if record is None:
         return Verdict("new")
-    if record.status == "failed":
-        return Verdict("failed last time")
+    verdict = _judge_results(record, source, destination)
+    return Verdict("failed last time") if verdict.reason and record.status == "failed" else verdict
+
+
+def _judge_results(record: Record, source: Source, destination: Destination) -> Verdict:
     if reason := why_outdated(record, source, destination):
         return Verdict(reason)
-    drifted = (record.status, record.source, record.source_state) != (
-        "done",
-        source.path,
-        source.state,
+    drifted = (
+        record.status != "done"
+        or record.settings_digest != destination.digest
+        or [(file.path, file.state) for file in record.source_files(record.source)]
+        != [(file.path, file.state) for file in source.files]
     )
+    altered = altered_kinds(record, destination)
     for file in record.files:
+        if file.kind in altered:
+            return Verdict(f"the settings of {file.kind} changed")
         if not _looks_untouched(destination.out, file):
             if not is_intact(destination.out, file):
                 exists = os.path.lexists(f"{destination.out}/{file.path}")
@@ -43,21 +59,36 @@ def judge(record: Record | None, source: Source, destination: Destination) -> Ve
 
 def why_outdated(record: Record, source: Source, destination: Destination) -> str:
     """Why segmenting the source now might give other labels than the record's; else empty."""
-    if record.status == "pending" or not record.settings_digest:
+    if not record.has_results:
         return "unfinished last time"
-    if not record.source_state.looks_like(source.state):
-        return "the image changed"
-    if record.settings_digest != destination.digest:
+    if not gives_same_labels(record, destination):
         return "the settings or the model changed"
     if record.algorithm_version != ALGORITHM_VERSION:
         return "the algorithm changed"
-    # Another file of the same size and time may have been put in its place.
-    if record.source_state != source.state and not _has_same_content(record, source):
-        return "the image changed"
-    return ""
+    likeness = compare(record.source_files(record.source), source.files)
+    return {"same": "", "changed": "the image changed", "unknown": UNREADABLE}[likeness]
+
+
+def gives_same_labels(record: Record, destination: Destination) -> bool:
+    """Whether the two differ at most in settings that leave the labels alone."""
+    if record.settings_digest == destination.digest:
+        return True
+    recorded = flat_settings(record.settings)
+    harmless = {key: recorded[key] for key in KINDS_ALTERED_BY if key in recorded}
+    return settings_digest(with_values(destination.digested, harmless)) == record.settings_digest
+
+
+def altered_kinds(record: Record, destination: Destination) -> set[str]:
+    """The kinds that would come out differently even from the same labels."""
+    if record.settings_digest == destination.digest:
+        return set()
+    old, new = flat_settings(record.settings), flat_settings(destination.settings)
+    changed = [key for key in KINDS_ALTERED_BY if old.get(key) != new.get(key)]
+    return {kind for key in changed for kind in KINDS_ALTERED_BY[key]}
 
 
 def is_intact(out: str, file: WrittenFile) -> bool:
+    """Whether an output still holds what segtool wrote."""
     return checksum_if_readable(f"{out}/{file.path}") == file.checksum
 
 
@@ -67,10 +98,6 @@ def _looks_untouched(out: str, file: WrittenFile) -> bool:
     except OSError:
         return False
     return (status.st_size, status.st_mtime_ns) == (file.size, file.mtime_ns)
-
-
-def _has_same_content(record: Record, source: Source) -> bool:
-    return checksum_if_readable(source.path) == record.source_checksum
 
 
 def clash(record: Record, source: Source, out: str) -> str:
@@ -83,7 +110,8 @@ def clash(record: Record, source: Source, out: str) -> str:
     other = record.find_source(out)
     if other is None:
         cure = "Use another output folder, or add --prune to delete the results of the lost image."
-        return "" if _has_same_content(record, source) else f"{problem} {cure}"
+        likeness = compare(record.source_files(record.source)[:1], source.files[:1])
+        return "" if likeness == "same" else f"{problem} {cure}"
     if os.path.realpath(other) == os.path.realpath(source.path):
         return ""
     common = os.path.commonpath([other, source.path])

@@ -13,10 +13,8 @@ import msgspec
 from msgspec import Struct
 
 from segtool.errors import UsageError
+from segtool.store.layout import MANIFEST
 from segtool.store.records import check_format
-
-MANIFEST = "sweep.json"
-SWEEP_TABLE = "sweep.csv"
 
 
 class SettingResult(Struct, frozen=True):

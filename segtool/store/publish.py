@@ -1,6 +1,6 @@
 """Every change to a record and its outputs. A kill between any two steps loses nothing."""
 
-# ruff: noqa: PTH106, PTH108, PTH116, PTH120
+# ruff: noqa: PTH103, PTH106, PTH108, PTH116, PTH120
 
 import contextlib
 import errno
@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from segtool.errors import ImageError
 from segtool.store import files
 from segtool.store.destination import Destination
-from segtool.store.freshness import clash, is_intact, judge, why_outdated
+from segtool.store.freshness import UNREADABLE, altered_kinds, clash, is_intact, judge, why_outdated
 from segtool.store.records import Record, WrittenFile, encode, read_record, record_path
-from segtool.store.sources import Source
+from segtool.store.sources import Source, SourceState
 
 # The suffix and the content of each kind of output.
 Outputs = Mapping[str, tuple[str, files.Content]]
@@ -35,15 +35,13 @@ def publish(
     with _writing_image(out):
         staged = dict(_stage(destination, record.name, *item) for item in outputs.items())
         with files.publish_lock(out):
-            old = read_record(out, record.name)
-            if old and (message := clash(old, source, out)):
-                raise ImageError(message)
+            old, messages = _claim(out, source)
+            for file in staged:
+                _check_path(f"{out}/{file.path}")
             previous = old.files if old else ()
-            valid = previous if old and not why_outdated(old, source, destination) else ()
-            kept = [f for f in valid if not (force and f.kind in outputs) and is_intact(out, f)]
+            valid = _still_valid(old, source, destination) if old else []
+            kept = [file for file in valid if not (force and file.kind in outputs)]
             new = [file for file in staged if file.kind not in {each.kind for each in kept}]
-            # With no record to read, whatever has the record's name is not segtool's.
-            messages = [] if old else _clear(out, [record_path(record.name)], known=())
             known = (*previous, *new)
             _write_record(destination, replace(record, status="pending", files=known))
             messages += _clear(out, {file.path for file in known if file not in kept}, known)
@@ -55,8 +53,55 @@ def publish(
     return messages
 
 
+def publish_failure(destination: Destination, source: Source, failure: Record) -> list[str]:
+    """Record that an attempt failed. The last good outputs stay, and so does what describes them.
+
+    Returns and raises as `publish` does.
+    """
+    with _writing_image(destination.out), files.publish_lock(destination.out):
+        old, messages = _claim(destination.out, source)
+        if old and old.files:
+            failure = replace(
+                _without_status(old),
+                status="failed",
+                error=failure.error,
+                outdated=why_outdated(old, source, destination) not in ("", UNREADABLE),
+            )
+        _write_record(destination, failure, source.state)
+    return messages
+
+
+def _claim(out: str, source: Source) -> tuple[Record | None, list[str]]:
+    """The source's old record, and messages. Raises ImageError if its NAME is another's."""
+    old = read_record(out, source.name)
+    if old is None:  # Whatever has the record's name is not segtool's.
+        return None, _clear(out, [record_path(source.name)], known=())
+    if message := clash(old, source, out):
+        raise ImageError(message)
+    return old, []
+
+
+def _check_path(path: str) -> None:
+    """Meet a name that the file system refuses while the old outputs are still there."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with contextlib.suppress(FileNotFoundError):
+        os.lstat(path)
+
+
+def _still_valid(old: Record, source: Source, destination: Destination) -> list[WrittenFile]:
+    if why_outdated(old, source, destination):
+        return []
+    altered = altered_kinds(old, destination)
+    return [f for f in old.files if f.kind not in altered and is_intact(destination.out, f)]
+
+
+def _without_status(record: Record) -> Record:
+    """For a record whose status is about to change: unfinished results must not come to life."""
+    return record if record.has_results else replace(record, settings_digest="")
+
+
 def refresh(destination: Destination, source: Source, *, touch: bool) -> None:
-    """Note the present paths and times of an up-to-date image; with `touch`, renew the times."""
+    """Note the present paths, times and settings of an up-to-date image. `touch` renews times."""
     out = destination.out
     with files.writing_to(out), files.publish_lock(out):
         record = read_record(out, source.name)
@@ -67,16 +112,15 @@ def refresh(destination: Destination, source: Source, *, touch: bool) -> None:
             if touch:
                 os.utime(f"{out}/{file.path}")
             written.append(replace(file, mtime_ns=os.stat(f"{out}/{file.path}").st_mtime_ns))
-        record = replace(record, status="done", error="", files=tuple(written))
-        _write_record(destination, with_source(record, source, destination))
+        checksums = [file.checksum for file in record.source_files(source.path)]
+        record = replace(record, status="done", error="", outdated=False, files=tuple(written))
+        _write_record(destination, as_made_from(record, source, checksums, destination))
 
 
 def mark_missing(destination: Destination, name: str, reason: str) -> None:
     with files.writing_to(destination.out), files.publish_lock(destination.out):
         if (record := read_record(destination.out, name)) and record.status != "missing":
-            # Only finished results may come back to life if the source returns.
-            digest = record.settings_digest if record.status == "done" else ""
-            missing = replace(record, status="missing", error=reason, settings_digest=digest)
+            missing = replace(_without_status(record), status="missing", error=reason)
             _write_record(destination, missing)
 
 
@@ -94,12 +138,23 @@ def prune(destination: Destination, name: str) -> list[str]:
     return messages
 
 
-def with_source(record: Record, source: Source, destination: Destination) -> Record:
+def as_made_from(
+    record: Record, source: Source, checksums: Sequence[int], destination: Destination
+) -> Record:
+    """The record with this source, whose files have these checksums, and these settings."""
+    folder = os.path.dirname(source.path)
     return replace(
         record,
         source=source.path,
         source_from_out=f"{destination.root_from_out}/{source.name}",
         source_state=source.state,
+        source_checksum=checksums[0],
+        companions=tuple(
+            replace(file, path=os.path.relpath(file.path, folder), checksum=checksum)
+            for file, checksum in zip(source.companions, checksums[1:], strict=True)
+        ),
+        settings=destination.settings,
+        settings_digest=destination.digest,
     )
 
 
@@ -126,11 +181,13 @@ def _stage(
     return WrittenFile(kind, path, status.st_size, status.st_mtime_ns, checksum), temporary
 
 
-def _write_record(destination: Destination, record: Record) -> None:
+def _write_record(
+    destination: Destination, record: Record, state: SourceState | None = None
+) -> None:
     temporary = files.stage(encode(record), destination.scratch)
     if record.status != "done":
         # Older than its source, so that make tries the image again.
-        earlier = max(0, record.source_state.mtime_ns - _CLOCK_STEP_NS)
+        earlier = max(0, (state or record.source_state).mtime_ns - _CLOCK_STEP_NS)
         os.utime(temporary, ns=(earlier, earlier))
     files.move(temporary, f"{destination.out}/{record_path(record.name)}")
 

@@ -1,7 +1,7 @@
 """`OUT/records/NAME.json`: what was done to one image. Everything else derives from these."""
 
 # Paths are strings here: pathlib would double the time of a run with nothing to do.
-# ruff: noqa: PTH100, PTH113, PTH116, PTH118, PTH123
+# ruff: noqa: PTH100, PTH113, PTH116, PTH118, PTH120, PTH123
 
 import json
 import os
@@ -11,9 +11,12 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from segtool.errors import UsageError
-from segtool.store.sources import SourceState
+from segtool.errors import ImageError, ProfileError, UsageError
+from segtool.profiles.load import stored_profile
+from segtool.profiles.schema import Profile
+from segtool.store.sources import Likeness, SourceFile, SourceState, compare, may_exist
 
 FORMAT_VERSION = 1
 
@@ -35,10 +38,12 @@ class WrittenFile(Struct, frozen=True, gc=False):
 
 
 class Record(Struct, frozen=True, kw_only=True):
-    """Only a `done` record has results to use. `regions` to `scale` hold one value per plane.
+    """One image and its last good results. `regions` to `scale` hold one value per plane.
 
     `pending`: a run is replacing the files, or was killed while it did. `missing`: the source
-    is gone. Equal `settings_digest` and `algorithm_version` mean equal treatment.
+    is gone. `failed`: the latest attempt failed, and all but `error` and `outdated` describe the
+    last that did not, if there was one. Equal `settings_digest` and `algorithm_version` mean
+    equal treatment.
     """
 
     format_version: int = FORMAT_VERSION
@@ -48,6 +53,7 @@ class Record(Struct, frozen=True, kw_only=True):
     source_from_out: str = ""  # still right when OUT and its sources have moved together
     source_state: SourceState = SourceState(0, 0, 0)
     source_checksum: int = 0
+    companions: tuple[SourceFile, ...] = ()  # with paths from the source's folder
     height: int = 0
     width: int = 0
     bands: int = 0
@@ -65,7 +71,47 @@ class Record(Struct, frozen=True, kw_only=True):
     times: dict[str, float] = {}  # seconds to read, segment and render
     finished: str = ""  # UTC, ISO 8601
     error: str = ""
+    outdated: bool = False  # the outputs are not of the source and settings that were last tried
     notes: tuple[str, ...] = ()
+
+    @property
+    def has_results(self) -> bool:
+        """Whether `files` are the whole of what one attempt made, however long ago."""
+        if self.status == "failed" and not self.regions:
+            return False
+        return self.status != "pending" and bool(self.settings_digest and self.files)
+
+    def profile(self) -> Profile:
+        """The profile that made the results. Raises ImageError."""
+        try:
+            return stored_profile(self.settings)
+        except ProfileError as error:
+            raise ImageError(f"its record has unknown settings ({error}) Run it again.") from error
+
+    def source_files(self, place: str) -> list[SourceFile]:
+        """The source's files as they were read, with the paths they have if it is at `place`."""
+        return [
+            SourceFile("image", place, self.source_state, self.source_checksum),
+            *(
+                replace(file, path=os.path.normpath(f"{os.path.dirname(place)}/{file.path}"))
+                for file in self.companions
+            ),
+        ]
+
+    def compare_at(self, place: str) -> Likeness:
+        """Whether the source at `place` is the one that was segmented; unknown if it is gone."""
+        recorded = self.source_files(place)
+        try:
+            present = [replace(file, state=SourceState.of(os.stat(file.path))) for file in recorded]
+        except OSError:
+            return "unknown"
+        return compare(recorded, present)
+
+    def unchanged_source(self, out: str | Path) -> str | None:
+        """Where the very source that was segmented can be read, if anywhere."""
+        places = dict.fromkeys([self.source, self.moved_source(out)])
+        readable = (place for place in places if os.access(place, os.R_OK))
+        return next((place for place in readable if self.compare_at(place) == "same"), None)
 
     def file(self, kind: str) -> str | None:
         """The path below OUT of one kind of output, if it was written."""
@@ -73,7 +119,7 @@ class Record(Struct, frozen=True, kw_only=True):
 
     def find_source(self, out: str | Path) -> str | None:
         """Where the source is now, or None if it is gone."""
-        if _may_exist(self.source):
+        if may_exist(self.source):
             return self.source
         moved = self.moved_source(out)
         return moved if os.path.isfile(moved) else None
@@ -83,21 +129,12 @@ class Record(Struct, frozen=True, kw_only=True):
         return os.path.abspath(os.path.join(out, self.source_from_out))
 
 
-def _may_exist(path: str) -> bool:
-    """A file behind a locked door or on a failing disk is not gone."""
-    try:
-        os.stat(path)
-    except OSError as error:
-        return not isinstance(error, FileNotFoundError | NotADirectoryError)
-    return True
-
-
 def record_path(name: str) -> str:
     """The path below OUT of an image's record."""
     return f"records/{name}.json"
 
 
-def encode(stored: Struct) -> bytes:
+def encode(stored: Struct | dict[str, str]) -> bytes:
     """JSON by the standard library, which alone keeps the undecodable bytes of a file name."""
     return json.dumps(msgspec.to_builtins(stored)).encode() + b"\n"
 
@@ -130,16 +167,20 @@ def read_record(out: str | Path, name: str) -> Record | None:
     return record if record.name == name else None
 
 
-def iter_records(out: str | Path) -> Iterator[Record]:
-    """Every record in order of name, one at a time."""
+def record_names(out: str | Path) -> list[str]:
+    """The NAME of every file that may be a record, in order."""
     top = f"{out}/records"
-    names = [
+    return sorted(
         f"{folder}/{file}"[len(top) + 1 : -len(".json")]
         for folder, _, files in os.walk(top)
         for file in files
         if file.endswith(".json")
-    ]
-    for name in sorted(names):
+    )
+
+
+def iter_records(out: str | Path) -> Iterator[Record]:
+    """Every record in order of name, one at a time."""
+    for name in record_names(out):
         if record := read_record(out, name):
             yield record
 

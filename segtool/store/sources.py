@@ -1,12 +1,21 @@
-"""A source: the files that one image is read from, and whether they have changed."""
+"""A source: the files that one image is read from, and the one rule for whether they changed."""
+
+# ruff: noqa: PTH116
 
 import os
+from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct
 
+from segtool.store.files import checksum_if_readable
+
+# `unknown`: a file has its old size and time, but its content cannot be read to make sure.
+Likeness = Literal["same", "changed", "unknown"]
+
 
 class SourceState(Struct, frozen=True, gc=False):
-    """What `stat` said of a source just before it was read."""
+    """What `stat` said of a file just before it was read."""
 
     size: int
     mtime_ns: int
@@ -21,7 +30,65 @@ class SourceState(Struct, frozen=True, gc=False):
         return (self.size, self.mtime_ns) == (other.size, other.mtime_ns)
 
 
+class SourceFile(Struct, frozen=True, gc=False):
+    """One file of a source. `role` says what it gives, such as `band`, `mask` or `sidecar`."""
+
+    role: str
+    path: str
+    state: SourceState
+    checksum: int = 0  # CRC-32; known only in a record
+
+
 class Source(Struct, frozen=True, gc=False):
+    """An image as found now: the file that names it, and any others that it is read with."""
+
     name: str
     path: str
     state: SourceState
+    companions: tuple[SourceFile, ...] = ()
+
+    @property
+    def files(self) -> tuple[SourceFile, ...]:
+        return SourceFile("image", self.path, self.state), *self.companions
+
+    def checksums(self) -> list[int]:
+        """One for each file; 0 where it cannot be read."""
+        return [checksum_if_readable(file.path) or 0 for file in self.files]
+
+    def is_being_written(self) -> bool:
+        """Whether any file was written to or removed since the source was found."""
+        return any(map(_is_being_written, self.files))
+
+
+def _is_being_written(file: SourceFile) -> bool:
+    try:
+        return not file.state.looks_like(SourceState.of(os.stat(file.path)))
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+
+
+def compare(recorded: Sequence[SourceFile], present: Sequence[SourceFile]) -> Likeness:
+    """Content decides, wherever the files lie. One that `stat` shows untouched is not read."""
+    if [file.role for file in recorded] != [file.role for file in present]:
+        return "changed"
+    likeness: Likeness = "same"
+    for old, new in zip(recorded, present, strict=True):
+        if old.state == new.state:
+            continue
+        if old.state.size != new.state.size:
+            return "changed"
+        checksum = checksum_if_readable(new.path)
+        if checksum is None and old.state.looks_like(new.state):
+            likeness = "unknown"
+        elif checksum != old.checksum:
+            return "changed"
+    return likeness
+
+
+def may_exist(path: str) -> bool:
+    """A file behind a locked door, on a failing disk or at the end of a broken link is not gone."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return True

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from segtool.errors import ImageError
@@ -13,8 +12,7 @@ from segtool.images.image import Image, Pixels
 from segtool.images.labels import read_labels
 from segtool.images.rasters import Raster, is_worth_streaming, open_raster
 from segtool.images.read import read_header
-from segtool.profiles.schema import Profile
-from segtool.store.files import checksum_if_readable
+from segtool.store.freshness import is_intact
 from segtool.store.records import Record
 
 
@@ -32,17 +30,9 @@ class StoredPlane(NamedTuple):
         return self.file.plane(self.plane, rows)[0][..., 0].astype(np.int32, copy=False)
 
 
-def profile_of(record: Record) -> Profile:
-    try:
-        profile: Profile = msgspec.convert(record.settings, Profile)
-    except msgspec.ValidationError as error:
-        raise ImageError(f"its record has unknown settings ({error}). Run it again.") from error
-    return profile
-
-
 @contextlib.contextmanager
 def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
-    path, profile = out / (record.file("labels") or ""), profile_of(record)
+    path, profile = out / (record.file("labels") or ""), record.profile()
     if not path.is_file():
         raise ImageError("its label file is gone. Run segtool again to restore it.")
     header = read_header(path)
@@ -60,15 +50,12 @@ def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
 
 def open_source(out: Path, record: Record) -> contextlib.AbstractContextManager["Raster | None"]:
     """None if the source is gone, or is no longer the image that was segmented."""
-    path = record.find_source(out)
-    if path is None or checksum_if_readable(path) != record.source_checksum:
+    path = record.unchanged_source(out)
+    if path is None:
         return contextlib.nullcontext()
-    return open_raster(Path(path), profile_of(record))
+    return open_raster(Path(path), record.profile())
 
 
 def is_as_written(out: Path, record: Record, kind: str) -> bool:
     """Whether this kind of output was saved, and nobody has changed it."""
-    return any(
-        file.kind == kind and checksum_if_readable(f"{out}/{file.path}") == file.checksum
-        for file in record.files
-    )
+    return any(file.kind == kind and is_intact(str(out), file) for file in record.files)

@@ -1,12 +1,19 @@
-"""`OUT/summary.csv`: a row for each record."""
+"""What is derived from all the records: `OUT/summary.csv`, and whose profile the folder shows."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
+from segtool.errors import ImageError, ProfileError
+from segtool.profiles.load import load_profile, profile_digest
 from segtool.store import files
 from segtool.store.csv_text import csv_bytes
-from segtool.store.destination import Destination
-from segtool.store.folder import SUMMARY, replace_run_file
+from segtool.store.destination import Destination, prepare
+from segtool.store.folder import replace_run_file
+from segtool.store.freshness import gives_same_labels
+from segtool.store.layout import SUMMARY
 from segtool.store.records import Record, iter_records
 
 COLUMNS = (
@@ -20,6 +27,9 @@ def summary_bytes(records: Iterable[Record]) -> bytes:
 
 
 def _row(record: Record) -> tuple[object, ...]:
+    if record.outdated:  # Nobody must count the last good results as this image's.
+        kept = {field: getattr(record, field) for field in ("name", "status", "source", "error")}
+        record = Record(**kept)
     measured = bool(record.regions)
     size = (record.width, record.height, record.bands, record.planes)
     counts = [count for count in record.objects if count is not None]
@@ -45,3 +55,21 @@ def rebuild_summary(destination: Destination) -> str | None:
     out = destination.out
     with files.writing_to(out), files.folder_lock(out):
         return replace_run_file(out, SUMMARY, summary_bytes(iter_records(out)), destination.scratch)
+
+
+def describe_labels(destination: Destination) -> list[str | None]:
+    """See that `profile.yaml` describes labels that are there, even if this run has made none.
+
+    Returns messages for the user.
+    """
+    newest = None
+    for record in iter_records(destination.out):
+        if record.has_results:
+            if gives_same_labels(record, destination):
+                return prepare(destination)
+            newest = record if newest is None or record.finished > newest.finished else newest
+    with contextlib.suppress(ImageError, ProfileError):  # Its model may be gone.
+        if newest and profile_digest(profile := newest.profile()) == newest.settings_digest:
+            is_custom = profile != load_profile()
+            return prepare(replace(destination, profile=profile, custom_settings=is_custom))
+    return []

@@ -21,7 +21,7 @@ from segtool.pipelines.work import Work
 from segtool.profiles.load import profile_yaml
 from segtool.profiles.schema import LearnedProfile
 from segtool.store.files import writing_to
-from segtool.store.folder import MARKER, PROFILE
+from segtool.store.layout import MARKER, PROFILE
 from segtool.training.examples import NO_DATA, Labelled, numbered, read_examples, refuse, with_flips
 from segtool.training.fit import Example, Schedule, fit_model
 from segtool.training.optimiser import Descent

@@ -2,6 +2,7 @@
 
 An image named `fatal*` kills its worker, `once*` does so the first time, `endless*` never
 returns, `growing*` is appended to, and `tiled*` stays at tile 3 of 7 until the file `go-on` exists.
+While `herald*` is segmented, `late.png` arrives beside it.
 KILL_AT_STEP=N kills the whole run at the Nth rename or deletion of any one process.
 """
 
@@ -29,6 +30,8 @@ def produce_with_mishaps(producer, destination, produce=product.Producer.produce
     if source.name.startswith("growing"):
         with source.open("ab") as file:
             file.write(b"more")
+    if source.name.startswith("herald"):
+        source.with_name("late.png").write_bytes(source.read_bytes())
     while source.name.startswith("tiled") and not Path("go-on").exists():
         producer.progress(3, 7)
         time.sleep(0.02)

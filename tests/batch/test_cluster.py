@@ -1,9 +1,13 @@
 """A real scheduler and two real workers, on loopback."""
 
+import contextlib
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -130,3 +134,22 @@ def test_an_unfit_worker_is_named_before_work_starts(
         cluster.run(swap, module, name, None, workers=[unfit])
     assert f"worker {unfit} {cause}" in errors and fit not in errors
     assert [path.name for path in Path().iterdir()] == ["photos"]
+
+
+def test_a_run_stops_once_every_worker_is_dead(cluster, photos, monkeypatch):
+    """It leaves the cluster without workers, so it comes last."""
+    monkeypatch.setattr("segtool.batch.cluster._RESTART_SECONDS", 1)
+    cluster.wait_for_workers(2, timeout=120)
+    write_image("photos/tiled.png")  # never finished
+
+    def close_workers():
+        wait_until(Path("out/labels/a.png.png").exists)
+        for worker in cluster.run(os.getpid, nanny=True), cluster.run(os.getpid):
+            for process in worker.values():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process, signal.SIGKILL)
+
+    threading.Thread(target=close_workers, daemon=True).start()
+    result = run("photos", "-o", "out", "--scheduler", cluster.scheduler.address, status=1)
+    assert "has had no worker" in result.stderr
+    assert statuses()["a.png"] == "done"

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from segtool.cli import COMMANDS, main
-from tests.batch.support import ENVIRONMENT, statuses, write_image
+from tests.batch.support import ENVIRONMENT, SABOTAGED, finish, start, statuses, write_image
 from tests.conftest import ROOT
 
 
@@ -78,3 +78,14 @@ def test_make_settles_and_comes_back_to_a_failure(photos):
         Path(folder, "e.png").touch()
         shell(f"make {target}", status=2)
         shell(f"make -q {target}", status=1)
+
+
+def test_make_comes_back_for_a_file_that_arrived_during_the_run():
+    Path("photos").mkdir()
+    Path("Makefile").write_text(example("make"))
+    write_image("scans/herald.png")
+    finish(start("scans", "-o", "out-scans", "--touch", program=SABOTAGED))
+    shell("make -q", status=1)
+    shell("make")
+    shell("make -q")
+    assert statuses("out-scans") == {"herald.png": "done", "late.png": "done"}

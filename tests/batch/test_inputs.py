@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from segtool.cli import main
 from segtool.store.records import read_records
 from tests.batch.support import contents, run, statuses, summary, tally, write_image, write_images
 
@@ -99,3 +101,39 @@ def test_an_empty_folder_is_no_error():
 def test_a_mistake_is_named_and_nothing_is_written(photos, arguments, cause):
     assert cause in run(*arguments, "-o", "out", status=2).stderr
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "scan.dcm", "store.zarr", "pipe.png"])
+def test_a_named_input_that_cannot_be_read_is_a_failure(photos, name):
+    Path("photos/notes.txt").write_text("notes")
+    Path("photos/scan.dcm").write_text("scan")
+    Path("photos/store.zarr").mkdir()
+    Path("photos/store.zarr/.zarray").touch()
+    os.mkfifo("photos/pipe.png")
+    result = run("photos/a.png", f"photos/{name}", "-o", "out", "--quiet", status=1)
+    assert result.stderr.startswith(f"Failed: {name}: ")
+    assert statuses() == {"a.png": "done"}
+
+
+def test_formats_that_are_not_read_are_counted_even_by_a_quiet_idle_run(photos):
+    for name in ("a.dcm", "b.nii.gz", "c.NEF", "notes.txt", "d.zarr/zarr.json", "d.zarr/c/0"):
+        Path("photos", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("photos", name).write_text("data")
+    Path("photos/IM0001").write_bytes(bytes(128) + b"DICM")
+    unread = tally("photos", "-o", "out")["unread"]
+    assert unread == {"DICOM": 2, "NIfTI": 1, "Zarr": 1, "camera raw": 1}
+    assert "2 DICOM, 1 NIfTI, 1 Zarr, 1 camera raw" in run("photos", "-o", "out", "-q").stderr
+    assert run("photos", "-o", "out", "-q", "--include", "*.png").stderr == ""
+
+
+def test_the_users_own_folders_are_segmented_though_named_like_outputs(photos):
+    own = ["labels/a.png", "mean/x/y.png", "records/d.png", "replaced/e.png", "report/figure.png"]
+    for name in own:
+        write_image(f"photos/{name}")
+    run("photos", "-o", "photos")
+    assert CliRunner().invoke(main, ["report", "photos"]).exit_code == 0
+    Path("photos/labels/b.png.png").write_bytes(photos[0].read_bytes())
+    Path("photos/records/a.png.json").unlink()
+    assert tally("photos", "-o", "photos")["segmented"] == 2
+    assert tally(*map(str, Path("photos").iterdir()), "-o", "photos")["segmented"] == 0
+    assert set(statuses("photos")) == {"a.png", "b.png", "trip/c.png", *own}

@@ -203,3 +203,31 @@ def test_the_bars_of_images_and_tiles_show_only_on_a_terminal(photos):
     assert b"0/4" in shown and b"3/7" in shown and b"tile/s" in shown
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_sweep_has_more_settings_than_it_may_open_files():
+    write_image("photos/a.png")
+    values = ",".join(map(str, range(1, 71)))
+    sweep = ["sweep", "photos", "-o", "out", "-q", "-j1", "-p", "graph", "--save", "labels"]
+    subprocess.run(
+        [*SEGTOOL, *sweep, "--vary", f"min_size={values}"],
+        env=ENVIRONMENT,
+        check=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+    )
+    assert len(Path("out/settings.csv").read_text().splitlines()) == 71
+
+
+def test_runs_with_other_settings_take_turns(photos):
+    write_image("photos/tiled.png")
+    first = start(*RUN, "--regions", "1", program=SABOTAGED)
+    try:
+        wait_until(lambda: read_records("out"))
+        second = start(*RUN, "--regions", "2")
+        assert "Waiting for a run with other settings" in second.stderr.readline()
+    finally:
+        Path("go-on").touch()
+    finish(first)
+    finish(second)
+    assert [record.regions for record in read_records("out")] == [(2,)] * 4
+    assert "regions: 2" in Path("out/profile.yaml").read_text()

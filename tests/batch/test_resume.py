@@ -154,7 +154,7 @@ def test_prune_deletes_only_within_the_inputs():
     run(*RUN)
     Path("photos/a.png").unlink()
     Path("photos/trip/c.png").unlink()
-    assert tally("photos/trip", "-o", "out", "--prune")["pruned"] == 1
+    assert tally("photos/trip", "-o", "out", "--prune", "--allow-missing")["pruned"] == 1
     assert statuses() == {"a.png": "missing", "b.png": "done"}
     assert set(contents("out/labels")) == {"a.png.png", "b.png.png"}
 

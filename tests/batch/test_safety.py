@@ -27,13 +27,14 @@ RUN = ("photos", "-o", "out")
 
 
 @pytest.mark.parametrize("length", [0, 10, 60])
-def test_a_cut_file_fails_alone_loses_its_outputs_and_is_tried_again(photos, length):
+def test_a_cut_file_fails_alone_keeps_its_outputs_and_is_tried_again(photos, length):
     run(*RUN)
     photos[0].write_bytes(photos[0].read_bytes()[:length])
     for _ in range(2):
         assert run(*RUN, "--quiet", status=1).stderr.startswith("Failed: a.png: ")
     assert statuses() == {"a.png": "failed", "b.png": "done", "trip/c.png": "done"}
-    assert not Path("out/labels/a.png.png").exists()
+    assert Path("out/labels/a.png.png").exists()
+    assert summary()["a.png"]["regions"] == summary()["a.png"]["labels"] == ""
     write_image(photos[0])
     assert run(*RUN, "--quiet").output == ""
 
@@ -130,3 +131,12 @@ def test_a_whole_run_file_may_be_a_finished_temporary_file():
 
 def test_formulas_stay_text_and_numbers_stay_numbers():
     assert csv_bytes([["=A1", " @x", -1.5, None, "a,b"]]) == b"'=A1,' @x,-1.5,,\"a,b\"\r\n"
+
+
+@pytest.mark.parametrize("name", ["a;=1+1;b.png", 'a;"=1+1";b', "a\t@x", "a\n+1", "a; -1"])
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+def test_no_formula_appears_wherever_a_spreadsheet_splits(name, delimiter):
+    lines = csv_bytes([[name, f"/photos/{name}"]]).decode().splitlines()
+    cells = [cell.lstrip(' "') for line in lines for cell in line.split(delimiter)]
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
+    assert csv_bytes([["a;b-c.png"]]) == b"a;b-c.png\r\n"

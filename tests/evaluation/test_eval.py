@@ -153,3 +153,25 @@ def test_an_unreadable_folder_of_label_files_is_named(segtool):
     command = [*UNPRIVILEGED, "eval", "theirs", "--truth", "truth"]
     result = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
     assert result.returncode == 2 and "cannot read theirs/locked" in result.stderr
+
+
+def test_an_image_is_never_its_own_truth(segtool):
+    segtool(f"{RUN} --regions 2")
+    assert "two.png: no truth" in segtool("eval out --truth photos").stderr
+    for name in ("two", "four"):
+        shutil.copy("truth/two.png", f"photos/{name}_masks.png")
+    for _ in range(2):  # The second time, the run holds the masks as images too.
+        found = scores(segtool, "out --truth photos")
+        assert found["images"] == 2 and found["regions"] == 2
+        segtool(f"{RUN} --regions 2")
+
+
+def test_a_black_and_white_mask_counts_as_objects(segtool):
+    numbered = np.zeros((48, 64), np.uint8)
+    numbered[5:15, 5:15], numbered[30:40, 30:50] = 1, 2
+    for folder, labels in (("numbered", numbered), ("white", numbered > 0)):
+        Path(folder).mkdir()
+        Image.fromarray(labels).save(f"{folder}/a.png")
+    for line in ("numbered --truth white", "white --truth numbered"):
+        found = scores(segtool, line)
+        assert (found["object_f1"], found["covering"], found["regions"]) == (1, 1, 3)

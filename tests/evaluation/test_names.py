@@ -48,3 +48,13 @@ def test_images_of_one_name_in_many_folders_are_not_compared_all_with_all(tmp_pa
     with mock.patch.object(matching, "_rank", wraps=matching._rank) as rank:
         assert match(tmp_path, names, names) == names
     assert rank.call_count <= 2 * len(names)
+
+
+@pytest.mark.parametrize("suffix", ["_mask", "_masks", "_label", "_seg", "_GT", "-labels"])
+def test_a_suffixed_name_wins_over_the_picture_beside_it(tmp_path, suffix):
+    assert match(tmp_path, ["w.tif"], ["w.tif", f"w{suffix}.tif"]) == [f"w{suffix}.tif"]
+
+
+def test_an_image_whose_own_name_has_such_a_suffix_keeps_its_truth(tmp_path):
+    files = ["face.png", "face_mask.png"]
+    assert match(tmp_path, ["face.jpg", "face_mask.jpg"], files) == files

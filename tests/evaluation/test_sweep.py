@@ -155,3 +155,10 @@ def test_early_stages_change_least_often():
 def test_a_bad_grid_is_refused(variations, message):
     with pytest.raises(UsageError, match=message):
         grid(*variations, min_size=3)
+
+
+def test_a_vast_grid_is_refused_at_once(segtool):
+    values = ",".join(map(str, range(1, 1001)))
+    grid = " ".join(f"--vary {key}={values}" for key in ("min_size", "regions", "edges.margin"))
+    result = segtool(f"sweep photos -o tuning {grid}")
+    assert result.exit_code == 2 and "1,000,000,000 settings" in result.stderr

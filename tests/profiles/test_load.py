@@ -107,7 +107,7 @@ def test_a_profile_is_read_as_people_type_it(write, encoding):
         ("extends: defualt", "Did you mean 'default'"),
         ("format_version: 2", "Upgrade"),
         ("min_size: !!python/object/apply:int [3]", "plain values"),
-        ("merge: &loop {detail: *loop}", "nested too deeply"),
+        ("merge: &loop {detail: *loop}", "aliases"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(write, text, message):
@@ -157,3 +157,29 @@ def test_every_setting_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "profiles.md").read_text(encoding="utf-8")
     keys = {key for pipeline in PIPELINES for key in setting_types(pipeline)}
     assert {key for key in keys if f"`{key}`" not in page} == set()
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [
+            f"list: &list [{'1,' * 1000}]",
+            "section: &section {" + ", ".join(f"k{n}: *list" for n in range(1000)) + "}",
+            *(f"s{n}: *section" for n in range(1000)),
+        ],
+        ["a0: &a0 [x, x]", *(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]" for n in range(60))],
+    ],
+    ids=["wide", "deep"],
+)
+def test_aliases_that_stand_for_a_vast_file_are_refused(write, lines):
+    with pytest.raises(ProfileError, match="aliases"):
+        load_profile(write("\n".join(lines)))
+
+
+def test_a_plain_alias_works_and_a_huge_file_is_not_read(write):
+    path = write("min_size: &size 7\nregions: *size\n")
+    assert load_profile(path).regions == 7
+    with Path(path).open("ab") as file:
+        file.truncate(2**36)
+    with pytest.raises(ProfileError, match="too long"):
+        load_profile(path)

@@ -53,6 +53,12 @@ def test_saved_tables_export_the_same_without_their_sources(segtool, run):
 
 def test_a_changed_source_is_never_measured_against_old_labels(segtool, run):
     cv2.imwrite("in/sub/grey.png", np.zeros((60, 80), np.uint8))
+    assert "has changed" in segtool("export", "out", "--table", "all.csv", status=1).stderr
+    assert {row["image"] for row in read_rows("all.csv")} == {"colour.png"}
+
+
+def test_without_its_source_an_image_is_measured_from_its_labels(segtool, run):
+    Path("in/sub/grey.png").unlink()
     assert "--save regions" in segtool("export", "out", "--table", "all.csv").stderr
     rows = read_rows("all.csv")
     assert "intensity_mean" not in rows[0]

@@ -1,0 +1,50 @@
+"""What the setting `merge.model` names: a built-in model, or a file."""
+
+import functools
+import hashlib
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from segtool.errors import ProfileError
+from segtool.profiles.layers import PACKAGE
+from segtool.profiles.schema import LearnedProfile, Profile
+
+_SUFFIX = "-model.npz"
+
+
+@functools.cache
+def builtin_models() -> dict[str, Path]:
+    """Each `pipelines/NAME-model.npz` is the built-in model NAME."""
+    paths = sorted((PACKAGE / "pipelines").glob(f"*{_SUFFIX}"))
+    found = {path.name.removesuffix(_SUFFIX): path for path in paths}
+    return {"builtin": PACKAGE / "pipelines" / f"builtin{_SUFFIX}"} | found
+
+
+def model_content(model: str) -> bytes:
+    """The bytes of a built-in model, or of the file at a path."""
+    if builtin := builtin_models().get(model):
+        return builtin.read_bytes() if builtin.exists() else b""  # absent while it is first fitted
+    try:
+        return Path(model).read_bytes()
+    except OSError as error:
+        raise ProfileError(
+            f"'merge.model': cannot read {model}: {error.strerror}. "
+            f"Name a file written by 'segtool train', or {' or '.join(builtin_models())}."
+        ) from error
+
+
+def own_model(profile: Profile) -> str | None:
+    """The path of the profile's model, unless it has none or a built-in one."""
+    if isinstance(profile, LearnedProfile) and profile.merge.model not in builtin_models():
+        return profile.merge.model
+    return None
+
+
+def with_model_beside(profile: Profile) -> tuple[Profile, dict[str, bytes]]:
+    """A profile that names no path of this machine, and the files that must lie beside it."""
+    if not isinstance(profile, LearnedProfile) or (path := own_model(profile)) is None:
+        return profile, {}
+    content = model_content(path)
+    name = f"model-{hashlib.sha256(content).hexdigest()[:12]}.npz"
+    return replace(profile, merge=replace(profile.merge, model=name)), {name: content}

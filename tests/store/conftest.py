@@ -1,0 +1,4 @@
+from tests.batch.conftest import in_an_empty_folder, photos
+from tests.tables.conftest import segtool
+
+__all__ = ["in_an_empty_folder", "photos", "segtool"]

@@ -1,6 +1,7 @@
 """No mishap destroys results, and only what a change can alter is redone."""
 
 import csv
+import json
 import os
 import shutil
 from pathlib import Path
@@ -192,3 +193,16 @@ def test_the_summary_counts_objects_only_where_every_plane_has_a_count():
     rows = [replace(record, objects=objects, scale=(0.5, 1)) for objects in ((3, 4), (3, None))]
     table = csv.DictReader(summary_bytes(rows).decode().splitlines())
     assert [(row["objects"], row["scale"]) for row in table] == [("7", "0.5 1"), ("", "0.5 1")]
+
+
+def test_records_from_before_later_fields_and_settings_are_read_whole(segtool):
+    run(*RUN)
+    for path in Path("out/records").rglob("*.json"):
+        fields = json.loads(path.read_text())
+        for later in ("companions", "outdated", "objects", "scale"):
+            del fields[later]
+        del fields["settings"]["polygons"]  # stands for any setting that is added later
+        path.write_text(json.dumps(fields))
+    assert "uniformity" in segtool("eval", "out").stdout
+    segtool("export", "out", "--coco", "all.json", "--polygons")
+    assert tally(*RUN)["up_to_date"] == 3

@@ -1,8 +1,11 @@
 regions: null        # Cut at exactly this many regions. null: the method decides.
 region_size: null    # Or cut where the mean region has this many pixels.
 input:
-  bands: all           # Or a list such as [4, 3, 2], counted from 1.
+  bands: all           # Or a list such as [4, 3, 2], counted from 1, or of names.
   range: auto          # Or [low, high] in the file's own units, mapped to 0..255.
   max_megapixels: 250  # Larger images are streamed, or refused from their header.
+  nodata: null         # A value that is no data, beyond what the file says.
+  alpha: auto          # Or mask, or band: what a band that is tagged as alpha is.
+  layers: auto         # Or planes, bands or colours: what an ambiguous file's layers are.
 polygons:
   simplify: 0          # How far an outline may move, in pixels. 0: follow the pixels exactly.

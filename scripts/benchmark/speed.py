@@ -25,7 +25,7 @@ from scripts.benchmark.bench import (
 )
 from scripts.benchmark.peers import OPENCV
 from scripts.scenes import many_objects
-from segtool.images.image import Image
+from segtool.images.image import ArrayImage
 from segtool.images.read import read_for_profile
 from segtool.outputs.kinds import KINDS
 from segtool.outputs.regions import measure_regions
@@ -183,11 +183,11 @@ def writers(bench):
     landsat = read_for_profile(bench.data / "files/given/stars_L7_ETMs.tif", load_profile())
     small = bench.examples("bsds500/val")[0].pixels
     for size, pixels, repeats in (("0.15 MP", small, 5), ("12 MP", bench.photograph("12 MP"), 2)):
-        image = Image(pixels[None], colour=True)
+        image = ArrayImage(pixels[None], colour=True)
         seconds = {"default segmentation": timed(labels_by, "default", pixels, repeats=repeats)[0]}
         result = segtool.segment(pixels)
         _ = result.labels  # counted in the segmentation
-        mapped = Image(pixels[None], colour=True, georeference=landsat.georeference)
+        mapped = ArrayImage(pixels[None], colour=True, georeference=landsat.header.georeference)
         jobs = {kind: (kind, image) for kind in KINDS} | {GEOPACKAGE: ("polygons", mapped)}
         for name, job in jobs.items():
             # A copy that shares the labels, but nothing that another writer has computed.
@@ -198,7 +198,7 @@ def writers(bench):
     yield table("Writers, against the segmentation of the same image", "Output", rows)
 
     pixels = bench.photograph("12 MP", 2_000_000)
-    image = Image(pixels[None], colour=True)
+    image = ArrayImage(pixels[None], colour=True)
     result = segtool.segment(pixels, "landcover", {"regions": bench.shrunk(5000)})
     labels = result.labels
     ours, _ = timed(lambda: measure_regions(result, image), repeats=3)

@@ -16,6 +16,7 @@ from segtool.evaluation.truth import Truth, read_truth
 from segtool.images.read import read_for_profile
 from segtool.pipelines.api import segment_plane
 from segtool.pipelines.segmentation import Segmentation
+from segtool.pipelines.working_image import ArrayPlane
 from segtool.profiles.load import load_profile
 from segtool.profiles.schema import Profile
 from segtool.structures.arrays import Array, Bytes
@@ -34,7 +35,7 @@ class Example(NamedTuple):
 
     def segment(self, profile: Profile, cache: dict[str, Any] | None = None) -> Segmentation:
         colour = self.pixels.shape[2] == 3
-        return segment_plane(self.pixels, None, profile, colour=colour, cache=cache)
+        return segment_plane(ArrayPlane(self.pixels, colour=colour), profile, cache=cache)
 
 
 class Study(NamedTuple):

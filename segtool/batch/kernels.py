@@ -87,8 +87,9 @@ def _exercise(destinations: Sequence[Destination]) -> None:
     """Run all that the workers will, writers too, on a tiny image."""
     import cv2
     import numpy as np
+    from msgspec.structs import replace
 
-    from segtool.images.image import Image
+    from segtool.images.image import ArrayImage
     from segtool.outputs.render import render
     from segtool.pipelines.api import segment_plane, warm_up
 
@@ -97,9 +98,9 @@ def _exercise(destinations: Sequence[Destination]) -> None:
         profile = destination.profile
         warm_up(profile)
         if writers := [kind for kind in destination.kinds if kind != "labels"]:
-            bands = 3 if profile.input.bands == "all" else max(profile.input.bands)
-            image = Image(np.zeros((1, 8, 8, min(bands, 4096)), np.uint8), None, bands == 3)
-            result = segment_plane(image.pixels[0], None, profile, colour=image.colour)
+            profile = replace(profile, input=replace(profile.input, bands="all"))
+            image = ArrayImage(np.zeros((1, 8, 8, 3), np.uint8), colour=True)
+            result = segment_plane(image.plane(0), profile)
             # A GeoPackage of polygons holds the region table too.
             for kind in writers + ["regions"] * ("polygons" in writers):
                 render(kind, image, [result], profile)

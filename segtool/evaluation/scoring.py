@@ -93,7 +93,7 @@ def _score_plane(
         return Score({"regions": 0}, {})
     result = Score({}, {})
     if image:
-        pixels, has_data = image.plane(index)
+        pixels, has_data = image.read(index)
         result |= score_without_truth(labels, pixels, has_data if valid is None else valid)
     if truths:
         result |= score(labels, truths[index], discrepancy=discrepancy, valid=valid)

@@ -1,28 +1,24 @@
-"""What all decoders share: the request, and turning stored arrays into displayed ones."""
+"""What all decoders share: their errors, and turning stored arrays into displayed ones."""
 
 import contextlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from segtool.errors import ImageError
-from segtool.images.image import Header, Mask, Pixels
 
 
-class Request(NamedTuple):
-    max_megapixels: float
-    keep_alpha_as_band: bool = False
-    keep_palette_indices: bool = False
+def missing_extra(what: str, extra: str) -> ImageError:
+    return ImageError(f"{what} needs an extra: pip install 'segtool[{extra}]'.")
 
-    def check_size(self, header: Header, cure: str = "") -> None:
-        if header.megapixels == 0:
-            raise ImageError("the image has no pixels.")
-        if header.megapixels > self.max_megapixels:
-            raise ImageError(
-                f"{header.size_in_words()}, above the limit of {self.max_megapixels:g} for what "
-                f"is held in memory (input.max_megapixels). {cure}".rstrip()
-            )
+
+def missing_planes(present: int, stated: int) -> ImageError:
+    return ImageError(
+        f"it holds only {present} of the {stated} frames that it describes. "
+        "Copy it again, or export the frames that were taken as a new file."
+    )
 
 
 def truncated_error() -> ImageError:
@@ -52,25 +48,21 @@ def swaps_axes(orientation: int) -> bool:
     return 5 <= orientation <= 8
 
 
-def as_displayed(planes: Pixels, orientation: int) -> Pixels:
-    """Apply an EXIF or TIFF orientation to axes 1 and 2. The result is contiguous."""
+def as_displayed(plane: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """Apply an EXIF or TIFF orientation to the first two axes. The result is contiguous."""
     if swaps_axes(orientation):
-        planes = planes.swapaxes(1, 2)
+        plane = plane.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):
-        planes = planes[:, :, ::-1]
+        plane = plane[:, ::-1]
     if orientation in (3, 4, 7, 8):
-        planes = planes[:, ::-1]
-    if planes.ndim == 4 and not planes.flags.c_contiguous and planes.strides[3] == planes.itemsize:
+        plane = plane[::-1]
+    if plane.ndim == 3 and not plane.flags.c_contiguous and plane.strides[2] == plane.itemsize:
         # Moving whole pixels is quicker than moving their samples one by one.
-        whole_pixels = planes.view(f"V{planes.shape[3] * planes.itemsize}")
-        return np.ascontiguousarray(whole_pixels).view(planes.dtype)
-    return np.ascontiguousarray(planes)
+        whole_pixels = plane.view(f"V{plane.shape[2] * plane.itemsize}")
+        return np.ascontiguousarray(whole_pixels).view(plane.dtype)
+    return np.ascontiguousarray(plane)
 
 
-def valid_in_all(*masks: Mask | None) -> Mask | None:
-    """The pixels that every mask keeps, or None if that is all of them."""
-    valid = None
-    for mask in masks:
-        if mask is not None:
-            valid = mask if valid is None else valid & mask
-    return None if valid is None or valid.all() else valid
+def without_repeats(palette: NDArray[Any]) -> NDArray[Any]:
+    """Entries x (R, G, B) as they are or, if all are grey, as one band."""
+    return palette[:, :1] if (palette == palette[:, :1]).all() else palette

@@ -1,37 +1,23 @@
-"""A decoded image, and what its file says about it."""
+"""The one form of an image: a header, and windows of its planes on request."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import abc
+import math
+import threading
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from segtool.images.decoding import decoding_errors
+from segtool.images.georeference import Georeference
+
 Pixels = NDArray[Any]
 Mask = NDArray[np.bool_]
-Transform = tuple[float, float, float, float, float, float]
+# Height x width x bands in the file's own values, and which pixels hold data (None: all do).
+Window = tuple[Pixels, Mask | None]
 
-PIXEL_SCALE, TIE_POINTS, TRANSFORMATION = 33550, 33922, 34264
-GEO_KEYS, GEO_DOUBLES, GEO_TEXT = 34735, 34736, 34737
-_RASTER_TYPE_KEY, _PIXEL_IS_POINT = 1025, 2
-
-
-class Header(NamedTuple):
-    """What is known of an image before decoding it. The size is as displayed."""
-
-    height: int
-    width: int
-    bands: int
-    planes: int
-    bytes_per_sample: int
-    streamable: bool = False  # Whether windows of it can be read without holding it all.
-
-    @property
-    def megapixels(self) -> float:
-        return self.planes * self.height * self.width / 1e6
-
-    def size_in_words(self) -> str:
-        planes = f" x {self.planes} planes" if self.planes > 1 else ""
-        return f"{self.width} x {self.height} pixels{planes} is {self.megapixels:.6g} megapixels"
+ALL = slice(None)
 
 
 class PixelSize(NamedTuple):
@@ -40,77 +26,183 @@ class PixelSize(NamedTuple):
     unit: str
 
 
-class GeoTag(NamedTuple):
-    """A TIFF tag, in the form that tifffile's `extratags` takes."""
+class Alpha(NamedTuple):
+    """A band that its file calls transparency. `doubtful`: writers give data that tag too."""
 
-    code: int
-    datatype: int
-    length: int
-    value: Any
+    band: int
+    kind: Literal["certain", "doubtful", "premultiplied"]
 
 
 @dataclass(frozen=True)
-class Georeference:
-    """The raw GeoTIFF tags of a file."""
+class Header:
+    """What is known of an image before decoding it. The size is as displayed."""
 
-    tags: tuple[GeoTag, ...]
-
-    def values(self, code: int) -> tuple[Any, ...]:
-        """The numbers in one tag; none if it is absent."""
-        found = [np.ravel(tag.value).tolist() for tag in self.tags if tag.code == code]
-        return tuple(found[0]) if found else ()
-
-    def key(self, key: int) -> int | None:
-        """The value of a GeoKey that is a single code."""
-        directory = self.values(GEO_KEYS)
-        for start in range(4, len(directory) - 3, 4):
-            if directory[start : start + 2] == (key, 0):
-                return int(directory[start + 3])
-        return None
+    height: int
+    width: int
+    bands: int
+    dtype: np.dtype[Any]
+    # How planes nest, outermost first, such as (("T", 2), ("Z", 5)). T is time and Z is depth;
+    # any other letter is an axis that the file does not name as one of those.
+    plane_axes: tuple[tuple[str, int], ...] = ()
+    colour: bool = False  # whether the bands, alpha aside, are R, G and B
+    band_names: tuple[str, ...] = ()  # one for each band ("" if it has none), or none at all
+    pixel_size: PixelSize | None = None
+    z_spacing: float | None = None  # in the unit of `pixel_size`
+    frame_interval: float | None = None  # seconds
+    georeference: Georeference | None = None
+    is_picture: bool = False  # an everyday format, such as JPEG, whose labels are PNG, not TIFF
+    streamable: bool = False  # whether a window costs only its own size, and not its plane's
+    notes: tuple[str, ...] = ()  # how an ambiguous file was read
+    # A reader states these, and `open_image` applies them.
+    alpha: Alpha | None = None
+    nodata: float | None = None
+    is_lossy: bool = False
 
     @property
-    def transform(self) -> Transform | None:
-        """From pixel corners to map coordinates, in GDAL's order. None if there is no such map.
+    def planes(self) -> int:
+        return math.prod(size for _, size in self.plane_axes)
 
-        x = t[0] + column * t[1] + row * t[2], and y = t[3] + column * t[4] + row * t[5].
-        A file that is placed by control points alone has none.
-        """
-        matrix, scale, tie = map(self.values, (TRANSFORMATION, PIXEL_SCALE, TIE_POINTS))
-        if len(scale) >= 2 and len(tie) >= 6 and scale[0] and scale[1]:
-            # As in GDAL, rows run southwards whatever the sign of the scale.
-            x_column, x_row, y_column, y_row = scale[0], 0.0, 0.0, -abs(scale[1])
-            x, y = tie[3] - tie[0] * x_column, tie[4] - tie[1] * y_row
-        elif len(matrix) == 16:
-            x_column, x_row, _, x, y_column, y_row, _, y = matrix[:8]
-        else:
-            return None
-        if self.key(_RASTER_TYPE_KEY) == _PIXEL_IS_POINT:
-            x, y = x - (x_column + x_row) / 2, y - (y_column + y_row) / 2
-        return x, x_column, x_row, y, y_column, y_row
+    @property
+    def megapixels(self) -> float:
+        """Of all planes together."""
+        return self.planes * self.height * self.width / 1e6
+
+    def position(self, plane: int) -> dict[str, int]:
+        """A plane's index along each of `plane_axes`."""
+        indices = np.unravel_index(plane, [size for _, size in self.plane_axes] or [1])
+        return {name: int(at) for (name, _), at in zip(self.plane_axes, indices, strict=False)}
+
+    def size_in_words(self) -> str:
+        planes = f" x {self.planes} planes" if self.planes > 1 else ""
+        return f"{self.width} x {self.height} pixels{planes} is {self.megapixels:.6g} megapixels"
 
 
-@dataclass(frozen=True)
-class Image:
-    """Pixels in the file's own values, in the orientation in which they are displayed."""
+class Image(abc.ABC):
+    """Threads may share an image. Close it, or use it in a `with`."""
 
-    pixels: Pixels  # planes x height x width x bands
-    valid: Mask | None = None  # planes x height x width; None if every pixel holds data.
-    colour: bool = False  # Whether there are three bands, and they are R, G and B.
-    is_tiff: bool = False
-    georeference: Georeference | None = None
-    pixel_size: PixelSize | None = None
-    plane_axes: tuple[tuple[str, int], ...] = ()  # How planes nest, such as (("T", 2), ("Z", 5)).
+    header: Header
+
+    @abc.abstractmethod
+    def read(self, plane: int, rows: slice = ALL, columns: slice = ALL) -> Window:
+        """A window of at least one pixel. Do not write to it. Raises ImageError."""
+
+    def close(self) -> None:  # noqa: B027 (not every image has a file open)
+        """Release the files."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     @property
     def shape(self) -> tuple[int, int, int]:
         """Height, width and bands."""
-        _, height, width, bands = self.pixels.shape
-        return height, width, bands
+        return self.header.height, self.header.width, self.header.bands
 
     @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.pixels.dtype
+    def is_streamed(self) -> bool:
+        """Whether each window comes from disk, and no plane is held."""
+        return self.header.streamable
 
-    def plane(self, index: int, rows: slice = slice(None)) -> tuple[Pixels, Mask | None]:
-        """The pixels and the mask of one plane."""
-        return self.pixels[index, rows], None if self.valid is None else self.valid[index, rows]
+    def spans(self, rows: slice, columns: slice) -> tuple[range, range]:
+        """The rows and columns of a window, cut to the image."""
+        return range(self.header.height)[rows], range(self.header.width)[columns]
+
+    def plane(self, index: int) -> "ImagePlane":
+        """One plane, as `segment_plane` takes it."""
+        return ImagePlane(self, index)
+
+    def load(self) -> "ArrayImage":
+        """Every plane, in memory."""
+        if self.header.planes == 1:
+            pixels, valid = self.read(0)
+            pixels = np.require(pixels, requirements=["C", "W"])
+            return ArrayImage(pixels[None], None if valid is None else valid[None], self.header)
+        pixels, valid = np.empty((self.header.planes, *self.shape), self.header.dtype), None
+        for index in range(len(pixels)):
+            pixels[index], has_data = self.read(index)
+            if has_data is not None:
+                valid = np.ones(pixels.shape[:3], np.bool_) if valid is None else valid
+                valid[index] = has_data
+        return ArrayImage(pixels, valid, self.header)
+
+
+class ArrayImage(Image):
+    """An image in memory: planes x height x width x bands, and a mask of the first three axes.
+
+    `facts` are fields of the header, such as `colour=True`.
+    """
+
+    def __init__(
+        self, pixels: Pixels, valid: Mask | None = None, header: Header | None = None, **facts: Any
+    ) -> None:
+        planes, height, width, bands = pixels.shape
+        axes = (("I", planes),) * (planes > 1)
+        plain = Header(height, width, bands, pixels.dtype, axes, is_picture=True)
+        self.pixels, self.valid = pixels, valid
+        self.header = replace(header or plain, **facts, streamable=False)
+
+    def read(self, plane: int, rows: slice = ALL, columns: slice = ALL) -> Window:
+        valid = None if self.valid is None else self.valid[plane, rows, columns]
+        return self.pixels[plane, rows, columns], valid
+
+    def load(self) -> "ArrayImage":
+        return self
+
+
+class DecodedByPlanes(Image):
+    """An image whose library gives whole planes, to one thread at a time. The last one is kept."""
+
+    def __init__(self, header: Header) -> None:
+        self.header, self._lock = header, threading.Lock()
+        self._kept: tuple[int, Window] | None = None
+
+    @abc.abstractmethod
+    def decode(self, plane: int) -> Window:
+        """One whole plane."""
+
+    def read(self, plane: int, rows: slice = ALL, columns: slice = ALL) -> Window:
+        with self._lock, decoding_errors():
+            if self._kept is None or self._kept[0] != plane:
+                self._kept = None
+                self._kept = plane, self.decode(plane)
+            pixels, valid = self._kept[1]
+        return pixels[rows, columns], None if valid is None else valid[rows, columns]
+
+
+class Derived(Image):
+    """An image that is computed from others, window by window, and closes them."""
+
+    def __init__(self, header: Header, *sources: Image) -> None:
+        self.header, self.sources = header, sources
+
+    def close(self) -> None:
+        for source in self.sources:
+            source.close()
+
+
+class ImagePlane(NamedTuple):
+    """One plane of an image."""
+
+    image: Image
+    number: int
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.image.shape
+
+    @property
+    def colour(self) -> bool:
+        return self.image.header.colour
+
+    @property
+    def band_names(self) -> tuple[str, ...]:
+        return self.image.header.band_names
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.image.is_streamed
+
+    def read(self, rows: slice = ALL, columns: slice = ALL) -> Window:
+        return self.image.read(self.number, rows, columns)

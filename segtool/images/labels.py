@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segtool.errors import ImageError
-from segtool.images.decoding import Request
+from segtool.images.alpha import WithoutAlpha
 from segtool.images.image import Pixels
-from segtool.images.read import decode, file_format, read_header
+from segtool.images.limits import check_size
+from segtool.images.readers import format_to_read, open_file
+from segtool.pipelines.nodata import finite, valid_in_all
 
 # Scoring holds several arrays of the labels' size.
 _MOST_MEGAPIXELS = 250
@@ -19,24 +21,27 @@ def read_labels(path: str | Path, max_megapixels: float = _MOST_MEGAPIXELS) -> N
 
     Grey values and palette indices are kept. Colours are numbered from 1.
     """
-    if file_format(path) == "jpeg":
+    if format_to_read(Path(path)) == "jpeg":
         raise ImageError("JPEG compression garbles labels. Export them again as PNG or TIFF.")
-    if (header := read_header(path)).megapixels > max_megapixels:
-        raise ImageError(
-            f"{header.size_in_words()}, above the limit of {max_megapixels:g} for a label image "
-            "that is read whole. Use a part of the image."
-        )
-    image = decode(path, Request(max_megapixels, keep_palette_indices=True))
+    with open_file(Path(path), as_labels=True) as file:
+        header = file.header
+        if header.megapixels > max_megapixels:
+            raise ImageError(
+                f"{header.size_in_words()}, above the limit of {max_megapixels:g} for a label "
+                "image that is read whole. Use a part of the image."
+            )
+        check_size(header, max_megapixels)
+        image = (WithoutAlpha(file, header.alpha) if header.alpha else file).load()
     pixels = image.pixels
-    if image.valid is not None:
-        pixels = np.where(image.valid[..., np.newaxis], pixels, 0)
+    if (valid := valid_in_all(image.valid, finite(pixels))) is not None:
+        pixels = np.where(valid[..., np.newaxis], pixels, 0)
     if pixels.dtype.kind == "f" and (pixels != np.rint(pixels)).any():
         raise ImageError("it holds fractions, so it is not a label image. Save whole numbers.")
     if pixels.dtype.kind != "u":
         pixels = np.maximum(pixels, 0).astype(np.uint64)
     labels = pixels[..., 0]
     if any((pixels[..., band] != labels).any() for band in range(1, pixels.shape[-1])):
-        if not image.colour or pixels.max() >= 2**16:
+        if not header.colour or pixels.max() >= 2**16:
             raise ImageError(
                 f"it has {pixels.shape[-1]} bands that differ. "
                 "A label image has one band, or one colour for each region."

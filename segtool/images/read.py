@@ -1,68 +1,123 @@
-"""Reads an image file, whatever its suffix says. Each decoder is imported only when needed."""
+"""Opens an image as the settings have it read. Every function here raises ImageError."""
 
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from msgspec.structs import replace as replace_settings
+
 from segtool.errors import ImageError
-from segtool.images.decoding import Request, decoding_errors
-from segtool.images.formats import SIGNATURE_LENGTH, format_of
-from segtool.images.image import Header, Image
-from segtool.profiles.schema import Profile
+from segtool.images.alpha import WithoutAlpha, looks_transparent
+from segtool.images.combine import BandStack, Masked, NotZero, WithNoData
+from segtool.images.files import ImageFiles
+from segtool.images.image import ArrayImage, Header, Image
+from segtool.images.layers import with_layers_as
+from segtool.images.limits import check_size, is_worth_streaming
+from segtool.images.readers import open_file
+from segtool.images.resampling import on_grid_of
+from segtool.profiles.schema import InputSettings, Profile
 
-__all__ = ["Header", "decode", "file_format", "read_for_profile", "read_header", "read_image"]
-
-
-def read_header(path: str | Path) -> Header:
-    """The size of an image, without decoding it. Alpha is not counted among the bands."""
-    with decoding_errors():
-        format_name = file_format(path)
-        if format_name == "tiff":
-            from segtool.images.tiff import read_tiff_header
-
-            return read_tiff_header(Path(path))
-        from segtool.images.pictures import read_picture_header
-
-        return read_picture_header(Path(path), format_name)
+Origin = str | Path | ImageFiles
 
 
-def read_image(
-    path: str | Path, *, max_megapixels: float, keep_alpha_as_band: bool = False
-) -> Image:
-    """Decode every plane. Raises ImageError, from the header alone if the image is too large."""
-    return decode(path, Request(max_megapixels, keep_alpha_as_band))
+def reading_settings(settings: InputSettings) -> InputSettings:
+    """Equal for any two settings under which an image is read alike."""
+    numbers = [band for band in settings.bands if isinstance(band, int)]
+    # Of the bands, only the last can matter: it may be one that is tagged as alpha.
+    last = max(numbers, default=0)
+    return replace_settings(settings, bands=(last,) if last > 1 else "all", range="auto")
 
 
-def read_for_profile(path: str | Path, profile: Profile) -> Image:
-    return decode(path, request_for(path, profile))
+def read_header(origin: Origin, settings: InputSettings) -> Header:
+    """Without decoding a pixel, so a doubtful alpha band counts as transparency."""
+    with _assemble(origin, settings, may_decode=False) as image:
+        return image.header
 
 
-def request_for(path: str | Path, profile: Profile) -> Request:
-    """A band that the file tags as alpha is data once `input.bands` names it."""
-    bands = profile.input.bands
-    names_alpha = bands != "all" and max(bands) > read_header(path).bands
-    return Request(profile.input.max_megapixels, keep_alpha_as_band=names_alpha)
+def open_image(origin: Origin, settings: InputSettings) -> Image:
+    """An image whose planes are decoded as they are asked for.
+
+    Unless it is streamable, one plane must be within `input.max_megapixels`.
+    """
+    return _assemble(origin, settings, may_decode=True)
 
 
-def decode(path: str | Path, request: Request) -> Image:
-    with decoding_errors():
-        format_name = file_format(path)
-        if format_name == "tiff":
-            from segtool.images.tiff import read_tiff
-
-            return read_tiff(Path(path), request)
-        from segtool.images.pictures import read_picture
-
-        return read_picture(Path(path), format_name, request)
+def read_image(origin: Origin, settings: InputSettings) -> ArrayImage:
+    """Every plane in memory. One that is too large is refused from its header."""
+    with open_image(origin, settings) as image:
+        check_size(image.header, settings.max_megapixels)
+        return image.load()
 
 
-def file_format(path: str | Path) -> str:
-    with decoding_errors(), Path(path).open("rb") as file:
-        first_bytes = file.read(SIGNATURE_LENGTH)
-    if not first_bytes:
-        raise ImageError("the file is empty.")
-    format_name = format_of(first_bytes)
-    if format_name is None:
-        raise ImageError(
-            "the content is not an image that segtool reads. "
-            "Save it as JPEG, PNG, TIFF, WebP, AVIF, HEIC, JPEG 2000, BMP, GIF or PNM."
+def read_for_profile(origin: Origin, profile: Profile) -> ArrayImage:
+    return read_image(origin, profile.input)
+
+
+def hold_or_stream(origin: Origin, settings: InputSettings) -> Image:
+    """An image to go through more than once: in memory, unless it is large and streamable."""
+    if is_worth_streaming(read_header(origin, settings), settings.max_megapixels):
+        return open_image(origin, settings)
+    return read_image(origin, settings)
+
+
+def _assemble(origin: Origin, settings: InputSettings, may_decode: bool) -> Image:
+    files = origin if isinstance(origin, ImageFiles) else ImageFiles(str(origin))
+    with contextlib.ExitStack() as on_failure:
+
+        def opened(path: str, scene: int, own: InputSettings, as_labels: bool = False) -> Image:
+            with _naming(path, unless=files.path):
+                image = on_failure.enter_context(open_file(Path(path), scene, as_labels=as_labels))
+                if may_decode and not (image.header.streamable and image.header.megapixels):
+                    check_size(replace(image.header, plane_axes=()), settings.max_megapixels)
+                if own.layers == "planes":
+                    image = with_layers_as(own.layers, image)
+                return WithNoData(_without_alpha(image, own, may_decode), own.nodata)
+
+        plain = InputSettings("all", "auto", settings.max_megapixels, None, "auto", "auto")
+        if files.bands:
+            each = replace_settings(plain, nodata=settings.nodata, alpha=settings.alpha)
+            first, *others = (opened(path, files.scene, each) for _, path in files.bands)
+            paths = (path for _, path in files.bands[1:])
+            others = [on_grid_of(first.header, *other) for other in zip(others, paths, strict=True)]
+            image: Image = BandStack([name for name, _ in files.bands], [first, *others])
+        else:
+            image = opened(files.path, files.scene, settings)
+        image = with_layers_as(settings.layers, image)
+        if files.mask is not None:
+            mask = NotZero(opened(files.mask, 0, plain, as_labels=True))
+            image = Masked(image, on_grid_of(image.header, mask, f"its mask {files.mask}"))
+        on_failure.pop_all()
+    return image
+
+
+@contextlib.contextmanager
+def _naming(path: str, unless: str) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        if path == unless:
+            raise
+        raise ImageError(f"{path}: {error}") from error
+
+
+def _without_alpha(image: Image, settings: InputSettings, may_decode: bool) -> Image:
+    """Alpha is a mask, unless a setting or its own values show it to be data."""
+    stated = image.header
+    if (alpha := stated.alpha) is None:
+        return image
+    numbers = [band for band in settings.bands if isinstance(band, int)]
+    is_data, notes = (
+        settings.alpha == "band" or max(numbers, default=0) >= stated.bands,
+        stated.notes,
+    )
+    if not is_data and settings.alpha == "auto" and alpha.kind == "doubtful" and may_decode:
+        is_data = not looks_transparent(image, alpha)
+        notes += is_data * (
+            f"band {alpha.band + 1} is tagged as alpha, but looks like data and was read as a "
+            "band. If it is transparency, set input.alpha=mask.",
         )
-    return format_name
+    if not is_data:
+        return WithoutAlpha(image, alpha)
+    image.header = replace(stated, alpha=None, colour=False, notes=notes)
+    return image

@@ -9,14 +9,21 @@ from typing import Any, NamedTuple
 from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from segtool.errors import ImageError
-from segtool.images.decoding import truncated_error
-from segtool.images.image import Pixels
+from segtool.images.decoding import missing_planes, truncated_error
 
-logging.getLogger("tifffile").addHandler(logging.NullHandler())  # Faults are raised, not logged.
+
+def _refuse_padding(record: logging.LogRecord) -> bool:
+    """From 2026.11, tifffile fills up a strip or tile that decodes short, and only logs that."""
+    if record.levelno >= logging.ERROR and record.getMessage().endswith("padded"):
+        raise ValueError("a strip or tile holds too few pixels")
+    return False  # Faults are raised, not logged.
+
+
+logging.getLogger("tifffile").addFilter(_refuse_padding)
 
 # In these, whatever follows the first series is a label, an overview of the slide or a thumbnail.
 _SINGLE_IMAGE_KINDS = ("svs", "ndpi", "bif", "qpi", "philips", "lsm")
-_ASIDE_NAMES = ("label", "macro", "thumbnail", "label image", "macro image")
+_ASIDE_NAMES = ("label", "macro", "thumbnail", "label image", "macro image", "overview")
 _THUMBNAIL_SIDE = 256
 _MOST_TRAILING_BANDS = 16
 _PAGES_SEARCHED_FOR_MASK = 32
@@ -47,23 +54,23 @@ class Layout(NamedTuple):
     def planes(self) -> int:
         return math.prod(size for _, size in self.plane_axes)
 
-    def arranged(self, part: Pixels) -> Pixels:
-        """A part's array as planes x height x width x channels x samples."""
-        order = sorted(range(len(self.axes)), key=lambda index: "YXCS".find(self.axes[index]))
-        arranged = part.reshape(self.parts[0].shape).transpose(order)
-        return arranged.reshape(-1, *map(self.size, "YXCS"))
-
 
 def open_tiff(path: Path) -> TiffFile:
     """Each file stands alone, even where its metadata names others of a set."""
     return TiffFile(path, _multifile=False, is_mmstack=False, is_ndtiff=False, is_scanimage=False)
 
 
-def find_layout(tiff: TiffFile) -> Layout:
+def tiff_scenes(tiff: TiffFile) -> list[list[TiffPageSeries]]:
+    """The series of each scene. Only in OME is each series an image of its own."""
     _check_page_chain(tiff)
     images = [series for series in tiff.series if not _is_aside(series)] or tiff.series[:1]
-    if images[0].kind in _SINGLE_IMAGE_KINDS:
-        images = images[:1]
+    if images[0].kind == "ome":
+        return [[series] for series in images]
+    return [images[:1] if images[0].kind in _SINGLE_IMAGE_KINDS else images]
+
+
+def find_layout(tiff: TiffFile, images: list[TiffPageSeries]) -> Layout:
+    """How the series of one scene form an image."""
     main = max(images, key=lambda series: math.prod(_page_size(series)))
     parts = [series for series in images if not _is_preview(series, main)]
     if any((part.shape, part.dtype) != (main.shape, main.dtype) for part in parts):
@@ -84,7 +91,7 @@ def _is_aside(series: TiffPageSeries) -> bool:
 def _is_preview(series: TiffPageSeries, main: TiffPageSeries) -> bool:
     """Not every writer flags its overviews and thumbnails: they show by their size."""
     (height, width), (full_height, full_width) = _page_size(series), _page_size(main)
-    if series.kind == "ome" or 2 * width > full_width + 1 or 2 * height > full_height + 1:
+    if 2 * width > full_width + 1 or 2 * height > full_height + 1:
         return False
     same_shape = abs(height * full_width - width * full_height) <= full_width + full_height
     return same_shape or max(height, width) <= _THUMBNAIL_SIDE
@@ -124,7 +131,10 @@ def check_complete(tiff: TiffFile, layout: Layout) -> None:
         if part.dataoffset is not None:
             ends.append(part.dataoffset + part.nbytes)
         else:
-            ends.extend(map(_end_of_data, part))
+            pages = list(part)
+            if absent := sum(page is None for page in pages):
+                raise missing_planes(len(pages) - absent, len(pages))
+            ends.extend(map(_end_of_data, pages))
     if max(ends) > tiff.filehandle.size or _has_lost_tags(tiff, layout.page):
         raise truncated_error()
     # An ImageJ stack above 4 GB lists one page only. Cut short, it would pass for that plane.

@@ -1,4 +1,4 @@
-"""Where a TIFF lies on the map, and how large its pixels are."""
+"""What a TIFF says of the size of its pixels and the names of its bands."""
 
 import math
 import re
@@ -6,98 +6,87 @@ from xml.etree import ElementTree
 
 from tifffile import TiffFile, TiffPage
 
-from segtool.images import image
-from segtool.images.image import Georeference, GeoTag, PixelSize
+from segtool.images.calibration import Calibration, calibration
+from segtool.images.tiff_layout import Layout
 
-_PLACING_TAGS = (image.PIXEL_SCALE, image.TIE_POINTS, image.TRANSFORMATION)
-_RPC_TAG = 50844
-_GEO_TAGS = (*_PLACING_TAGS, image.GEO_KEYS, image.GEO_DOUBLES, image.GEO_TEXT, _RPC_TAG)
-
-_MODEL_KEY, _PROJECTION_KEY, _LINEAR_UNIT_KEY = 1024, 3072, 3076
-_PROJECTED = 1
-_MERCATORS = (3857, 3395)  # Their metres are far from metres on the ground.
-_UTM = range(32601, 32761)
-_METRES_PER_UNIT = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
-
+_GDAL_METADATA_TAG = 42112
 _MICROMETRES_PER_RESOLUTION_UNIT = {2: 25400.0, 3: 10000.0, 4: 1000.0, 5: 1.0}
 _COARSEST_MEASURED_PIXEL = 10.0  # Micrometres. A coarser resolution is a setting for printing.
-_MICROMETRE_NAMES = ("um", "micron", "microns", "micrometer", "\\u00b5m", "\u03bcm")
+# ImageJ calls a picture's printing resolution a calibration in inches.
+_NO_UNITS = ("", "pixel", "pixels", "px", "inch", "inches", "reference frame")
+# Broken metadata do not spoil the pixels.
+_BROKEN = (ValueError, TypeError, ZeroDivisionError, ElementTree.ParseError)
 
 
-def is_georeferenced(page: TiffPage) -> bool:
-    return any(code in page.tags for code in (*_PLACING_TAGS, _RPC_TAG))
-
-
-def read_georeference(tiff: TiffFile, page: TiffPage) -> Georeference | None:
-    if not is_georeferenced(page):
-        return None
-    tags = []
-    for tag in (page.tags[code] for code in _GEO_TAGS if code in page.tags):
-        value = tag.value
-        if tag.code == image.GEO_TEXT:  # GeoKeys point into it by byte, so it must not change.
-            tiff.filehandle.seek(tag.valueoffset)
-            value = tiff.filehandle.read(tag.count)
-        tags.append(GeoTag(tag.code, int(tag.dtype), tag.count, value))
-    return Georeference(tuple(tags))
-
-
-def read_pixel_size(
-    tiff: TiffFile, page: TiffPage, georeference: Georeference | None
-) -> PixelSize | None:
+def read_calibration(tiff: TiffFile, layout: Layout) -> Calibration:
     """The size of a pixel where the file really states one: 72 dpi does not."""
     try:
-        if georeference is not None:
-            size = _on_the_ground(georeference)
-        else:
-            size = _from_ome(tiff) or _from_imagej(tiff, page) or _from_aperio(page)
-            size = size or _from_resolution(page)
-    except (ValueError, TypeError, ZeroDivisionError, ElementTree.ParseError):
-        return None  # Broken calibration does not spoil the pixels.
-    if size is None or not (0 < size.width < math.inf and 0 < size.height < math.inf):
-        return None
-    return size._replace(unit="µm") if size.unit.lower() in _MICROMETRE_NAMES else size
+        stated = _from_ome(tiff, layout) or _from_imagej(tiff, layout.page) or Calibration()
+        size = stated.pixel_size or _from_tags(layout.page).pixel_size
+    except _BROKEN:
+        return Calibration()
+    return stated._replace(pixel_size=size)
 
 
-def _on_the_ground(georeference: Georeference) -> PixelSize | None:
-    transform, projection = georeference.transform, georeference.key(_PROJECTION_KEY)
-    unit = georeference.key(_LINEAR_UNIT_KEY) or (9001 if projection in _UTM else 0)
-    is_projected = georeference.key(_MODEL_KEY) == _PROJECTED and projection not in _MERCATORS
-    if transform is None or not is_projected or unit not in _METRES_PER_UNIT:
-        return None
-    _, x_column, x_row, _, y_column, y_row = transform
-    width = math.hypot(x_column, y_column)
-    height = abs(x_column * y_row - x_row * y_column) / width  # Keeps the area under shear.
-    return PixelSize(width * _METRES_PER_UNIT[unit], height * _METRES_PER_UNIT[unit], "m")
+def read_band_names(tiff: TiffFile, layout: Layout, bands: int) -> tuple[str, ...]:
+    """From OME channels, GDAL's band descriptions or ImageJ's labels of a composite image."""
+    names: list[str] = []
+    try:
+        if (pixels := _ome_pixels(tiff, layout)) is not None:
+            names = [channel.get("Name", "") for channel in pixels.iterfind("{*}Channel")]
+        elif text := layout.page.tags.valueof(_GDAL_METADATA_TAG):
+            items = ElementTree.fromstring(text).iterfind("Item[@role='description']")
+            described = {item.get("sample"): item.text or "" for item in items}
+            names = [described.get(str(band), "") for band in range(bands)]
+        elif isinstance(labels := (tiff.imagej_metadata or {}).get("Labels"), list):
+            names = [label.partition("\n")[0] for label in labels]
+            names = names[:bands] if names == names[:bands] * layout.planes else []
+    except _BROKEN:
+        return ()
+    return tuple(names) if len(names) == bands and any(names) else ()
 
 
-def _from_ome(tiff: TiffFile) -> PixelSize | None:
+def _ome_pixels(tiff: TiffFile, layout: Layout) -> ElementTree.Element | None:
+    """The description of this very series."""
     if not tiff.ome_metadata:
         return None
-    pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
-    if pixels is None or (width := pixels.get("PhysicalSizeX")) is None:
-        return None
-    unit = pixels.get("PhysicalSizeXUnit", "µm")
-    if unit in ("pixel", "reference frame") or pixels.get("PhysicalSizeYUnit", unit) != unit:
-        return None
-    return PixelSize(float(width), float(pixels.get("PhysicalSizeY", width)), unit)
+    described = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
+    stored = [pixels for pixels in described if pixels.find("{*}TiffData") is not None]
+    series = layout.parts[0]
+    if series.kind == "ome" and len(stored) == len(tiff.series):
+        return stored[[each is series for each in tiff.series].index(True)]
+    size = str(layout.size("X")), str(layout.size("Y"))
+    return next((p for p in described if (p.get("SizeX"), p.get("SizeY")) == size), None)
 
 
-def _from_imagej(tiff: TiffFile, page: TiffPage) -> PixelSize | None:
-    unit = str((tiff.imagej_metadata or {}).get("unit", "")).strip()
-    # ImageJ calls a picture's printing resolution a calibration in inches.
-    if unit.lower() in ("", "pixel", "pixels", "px", "inch", "inches"):
+def _from_ome(tiff: TiffFile, layout: Layout) -> Calibration | None:
+    if (pixels := _ome_pixels(tiff, layout)) is None:
         return None
+    x, y, z = (
+        (pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+        for axis in "XYZ"
+    )
+    interval = pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")
+    return calibration((None, "") if x[1] in _NO_UNITS else x, y if y[0] else x, z, interval)
+
+
+def _from_imagej(tiff: TiffFile, page: TiffPage) -> Calibration | None:
+    if not (stated := tiff.imagej_metadata):
+        return None
+    unit = str(stated.get("unit", "")).strip()
     across, down = page.resolution
-    return PixelSize(1 / across, 1 / down, unit)
+    return calibration(
+        (None if unit.lower() in _NO_UNITS else 1 / across, unit),
+        (1 / down, str(stated.get("yunit", unit))),
+        (stated.get("spacing"), str(stated.get("zunit", unit))),
+        (stated.get("finterval"), str(stated.get("tunit", "s"))),
+    )
 
 
-def _from_aperio(page: TiffPage) -> PixelSize | None:
-    stated = re.search(r"\|MPP = ([\d.]+)", page.description) if page.is_svs else None
-    return PixelSize(float(stated[1]), float(stated[1]), "µm") if stated else None
-
-
-def _from_resolution(page: TiffPage) -> PixelSize | None:
+def _from_tags(page: TiffPage) -> Calibration:
+    if page.is_svs and (stated := re.search(r"\|MPP = ([\d.]+)", page.description)):
+        return calibration((stated[1], "µm"), (stated[1], "µm"))
     micrometres = _MICROMETRES_PER_RESOLUTION_UNIT.get(page.resolutionunit, math.inf)
-    across, down = page.resolution
-    size = PixelSize(micrometres / across, micrometres / down, "µm")
-    return size if size.width <= _COARSEST_MEASURED_PIXEL else None
+    width, height = (micrometres / resolution for resolution in page.resolution)
+    is_measured = width <= _COARSEST_MEASURED_PIXEL
+    return calibration((width, "µm"), (height, "µm")) if is_measured else Calibration()

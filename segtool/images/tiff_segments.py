@@ -8,8 +8,9 @@ import threading
 from typing import Any
 
 import numpy as np
-from tifffile import TiffFrame, TiffPage
+from tifffile import COMPRESSION, TiffFrame, TiffPage
 
+from segtool.errors import ImageError
 from segtool.images.decoding import truncated_error
 from segtool.images.image import Pixels
 
@@ -25,6 +26,20 @@ def can_read_windows(page: TiffPage) -> bool:
     return page.imagedepth == 1 and (
         page.is_final or _segment_bytes(page) <= _LARGEST_SEGMENT_BYTES
     )
+
+
+def check_tile_size(page: TiffPage) -> None:
+    """A tile is decoded whole, however little of it lies within the image."""
+    if page.is_tiled and _segment_bytes(page) > max(_LARGEST_SEGMENT_BYTES, 4 * page.nbytes):
+        raise ImageError(
+            f"its tiles of {page.tilewidth} x {page.tilelength} pixels are far larger than the "
+            "image. Save it again with tiles of 512 pixels or so."
+        )
+
+
+def has_lerc_mask(page: TiffPage) -> bool:
+    """LERC keeps NaN in a mask of its own, which only PageReader applies."""
+    return page.compression == COMPRESSION.LERC and np.dtype(page.dtype).kind == "f"
 
 
 def _segment_bytes(page: TiffPage) -> int:
@@ -95,7 +110,14 @@ class PageReader:
     def _decode_segment(self, index: int) -> Pixels | None:
         if not self._offsets[index] or not self._lengths[index]:
             return None
-        segment, _, _ = self._decode(self._bytes(self._offsets[index], self._lengths[index]), index)
+        data = self._bytes(self._offsets[index], self._lengths[index])
+        segment, _, _ = self._decode(data, index)
+        if segment is not None and has_lerc_mask(self._format):
+            import imagecodecs
+
+            if (masks := imagecodecs.lerc_decode(data, masks=True)[1]) is not None:
+                has_data = masks.reshape(-1, *masks.shape[-2:])[:, : segment.shape[1]]
+                segment = np.where(np.moveaxis(has_data, 0, -1), segment, np.nan)
         return None if segment is None else np.asarray(segment[0])
 
     def _bytes(self, offset: int, length: int) -> bytes:

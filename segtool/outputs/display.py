@@ -3,10 +3,16 @@
 import cv2
 import numpy as np
 
-from segtool.images.image import Pixels
-from segtool.images.rasters import BAND_ROWS, Raster, row_bands
+from segtool.images.image import Image, Pixels
+from segtool.images.rows import BAND_ROWS, row_bands
 from segtool.outputs.planes import LabelPlane
-from segtool.pipelines.ranges import RangeMapping, finite_pixels, fit_mapping, sample_rows
+from segtool.pipelines.ranges import (
+    RangeMapping,
+    finite_pixels,
+    fit_mapping,
+    sample_rows,
+    select_bands,
+)
 from segtool.pipelines.robust_range import UNCHANGED
 from segtool.profiles.schema import Profile
 
@@ -18,15 +24,14 @@ class Picture:
     grey, two as magenta and green, three as red, green and blue.
     """
 
-    def __init__(self, image: Raster, plane: int, profile: Profile) -> None:
+    def __init__(self, image: Image, plane: int, profile: Profile) -> None:
         self._image, self._plane = image, plane
-        chosen = profile.input.bands
-        if image.colour or chosen == "all":
-            chosen = tuple(range(1, image.shape[2] + 1))
-        self._mapping = self._fit_mapping(tuple(band - 1 for band in chosen[:3]))
+        header = image.header
+        chosen = select_bands(profile.input, header.bands, header.band_names)
+        self._mapping = self._fit_mapping((0, 1, 2) if header.colour else chosen[:3])
 
     def rows(self, rows: slice) -> Pixels:
-        shown = self._mapping.apply(self._image.plane(self._plane, rows)[0])
+        shown = self._mapping.apply(self._image.read(self._plane, rows)[0])
         if shown.shape[2] == 1:
             return cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB)
         return np.ascontiguousarray(shown if shown.shape[2] == 3 else shown[..., [0, 1, 0]])
@@ -45,16 +50,16 @@ class Picture:
     def _fit_mapping(self, bands: tuple[int, ...]) -> RangeMapping:
         """Each band in its automatic range, and in its own place."""
         image = self._image
-        if image.dtype == np.uint8:
-            return RangeMapping(bands, (UNCHANGED,) * len(bands), 1, image.colour)
+        if image.header.dtype == np.uint8:
+            return RangeMapping(bands, (UNCHANGED,) * len(bands), 1, image.header.colour)
         samples, masks = [], []
         for rows in (all_rows := row_bands(*image.shape[:2])):
-            pixels, valid = image.plane(self._plane, rows)
+            pixels, valid = image.read(self._plane, rows)
             sample, sampled = sample_rows(pixels, finite_pixels(pixels, valid))
             samples.append(sample[:: len(all_rows)].copy())
             masks.append(sampled[:: len(all_rows)].copy())
         sample, sampled = np.concatenate(samples), np.concatenate(masks)
-        fitted = fit_mapping(sample, sampled, bands, None, colour=image.colour)
+        fitted = fit_mapping(sample, sampled, bands, None, colour=image.header.colour)
         curves = tuple(fitted.curves[fitted.bands.index(band)] for band in bands)
         return RangeMapping(bands, curves, fitted.quantisation, fitted.colour)
 

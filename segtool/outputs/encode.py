@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from segtool.errors import ImageError
-from segtool.images.image import Georeference, Image, Pixels
-from segtool.images.rasters import BAND_ROWS, Raster, row_bands
+from segtool.images.image import Image, Pixels
+from segtool.images.rows import BAND_ROWS, row_bands
 
 File = Path | io.BytesIO
 RowReader = Callable[[slice], Pixels]  # gives these rows of one plane, at full width
@@ -55,17 +55,22 @@ def _encode(suffix: str, plane: Pixels, options: Sequence[int]) -> bytes:
 
 
 def write_lossless(
-    file: File, image: Raster, planes: Sequence[RowReader], *, are_labels: bool = False
+    file: File, image: Image, planes: Sequence[RowReader], *, are_labels: bool = False
 ) -> str:
-    """PNG, or TIFF for the labels of a TIFF and for what PNG cannot hold. Returns the suffix."""
+    """PNG, but TIFF for what PNG cannot hold and the labels of all but pictures.
+
+    Returns the suffix.
+    """
     height, width, _ = image.shape
-    tags = [*geo_tags(image.georeference), *([_NODATA_ZERO] if are_labels else [])]
-    if not isinstance(image, Image):
+    place = image.header.georeference
+    tags = [*(place.extratags if place else ()), *([_NODATA_ZERO] if are_labels else [])]
+    if image.is_streamed:
         _write_tiled_tiff(file, image, planes[0], tags)
         return ".tif"
     stack = _gathered(planes, height, width)
     fits_png = len(stack) == 1 and stack.itemsize <= 2
-    if fits_png and max(height, width) <= _LONGEST_PNG_SIDE and not (are_labels and image.is_tiff):
+    needs_tiff = are_labels and not image.header.is_picture
+    if fits_png and max(height, width) <= _LONGEST_PNG_SIDE and not needs_tiff:
         write_chunks(file, [png(stack[0])])
         return ".png"
     _write_paged_tiff(file, image, stack, tags)
@@ -85,14 +90,14 @@ def _gathered(planes: Sequence[RowReader], height: int, width: int) -> Pixels:
 def _write_paged_tiff(file: File, image: Image, stack: Pixels, tags: list[Any]) -> None:
     """A page for each plane, with the image's plane order and pixel size."""
     is_colour = stack.ndim == 4
-    nesting = image.plane_axes or ((("I", len(stack)),) if len(stack) > 1 else ())
+    nesting = image.header.plane_axes or ((("I", len(stack)),) if len(stack) > 1 else ())
     axes = "".join(name for name, _ in nesting)
     stack = stack.reshape(*(size for _, size in nesting), *stack.shape[1:])
     description = _description(image, axes, stack.dtype, is_colour)
     _write_tiff(file, stack, is_colour, extratags=tags, **description)
 
 
-def _write_tiled_tiff(file: File, image: Raster, read: RowReader, tags: list[Any]) -> None:
+def _write_tiled_tiff(file: File, image: Image, read: RowReader, tags: list[Any]) -> None:
     """A BigTIFF, of which only one band of rows is in memory at a time."""
     height, width, _ = image.shape
     first_row = read(slice(0, 1))
@@ -128,14 +133,9 @@ def _write_tiff(
     )
 
 
-def geo_tags(georeference: Georeference | None) -> list[Any]:
-    """For tifffile's `extratags`."""
-    return [] if georeference is None else [(*tag, True) for tag in georeference.tags]
-
-
-def _resolution(image: Raster) -> dict[str, Any]:
+def _resolution(image: Image) -> dict[str, Any]:
     """A microscope's pixel size as plain TIFF tags, which fit any layout and which ImageJ reads."""
-    size = image.pixel_size
+    size = image.header.pixel_size
     if size is None or size.unit not in _UNITS_PER_CENTIMETRE:
         return {}
     resolution = [_UNITS_PER_CENTIMETRE[size.unit] / side for side in (size.width, size.height)]
@@ -146,15 +146,19 @@ def _resolution(image: Raster) -> dict[str, Any]:
 
 def _description(image: Image, axes: str, dtype: np.dtype[Any], is_colour: bool) -> dict[str, Any]:
     """ImageJ's kind where it fits, so that Fiji opens a calibrated hyperstack; else tifffile's."""
-    if not axes and (image.georeference is not None or image.pixel_size is None):
+    if not axes and (image.header.georeference is not None or image.header.pixel_size is None):
         return {"metadata": None}
-    metadata = {"axes": axes.replace("Q", "I") + ("YXS" if is_colour else "YX")}
+    metadata: dict[str, Any] = {"axes": axes.replace("Q", "I") + ("YXS" if is_colour else "YX")}
     if axes not in ("", "T", "Z", "TZ") or dtype.itemsize > 2 or is_colour:
         return {"metadata": metadata, **_resolution(image)}
     options: dict[str, Any] = {"imagej": True, "metadata": metadata}
-    if (size := image.pixel_size) is not None:
+    if (size := image.header.pixel_size) is not None:
         unit = size.unit.replace("µ", "u")
         if unit.isascii():
             metadata["unit"] = unit
             options["resolution"] = (1 / size.width, 1 / size.height)
+            if image.header.z_spacing and "Z" in axes:
+                metadata["spacing"] = image.header.z_spacing
+    if image.header.frame_interval and "T" in axes:
+        metadata["finterval"] = image.header.frame_interval
     return options

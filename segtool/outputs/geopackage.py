@@ -1,8 +1,6 @@
 """Polygons on the map, with the region table as their attributes. Needs the `geo` extra."""
 
 import contextlib
-import functools
-import io
 import struct
 import warnings
 from collections.abc import Iterable, Iterator
@@ -10,11 +8,10 @@ from itertools import accumulate, islice
 from pathlib import Path
 
 import numpy as np
-import tifffile
 
 from segtool.errors import ImageError
-from segtool.images.image import Georeference, Transform
-from segtool.outputs.encode import File, geo_tags
+from segtool.images.georeference import Georeference, Transform
+from segtool.outputs.encode import File
 from segtool.outputs.polygons_trace import Rings, rings_by_region
 from segtool.outputs.regions import Table
 from segtool.outputs.runs import Array
@@ -32,7 +29,7 @@ def write_geopackage(
     """Write each plane's table and outlines to one layer. The georeference needs a transform."""
     from pyogrio import raw
 
-    transform = georeference.transform
+    transform, crs = georeference.transform, georeference.crs()
     assert transform is not None
     polygons = (polygon for rings in outlines for polygon in _as_wkb(rings, transform))
     table = {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
@@ -55,7 +52,7 @@ def write_geopackage(
                 layer="regions",
                 driver="GPKG",
                 geometry_type="Polygon",
-                crs=_crs_as_wkt(_tiny_geotiff(georeference)),
+                crs=crs.to_wkt(version="WKT2_2019") if crs else None,
                 dataset_options={"VERSION": "1.2"},  # older GDAL and QGIS warn about later ones
                 append=first > 0,
             )
@@ -98,18 +95,3 @@ def _placed(points: Array, transform: Transform) -> Array:
     placed[:, 0] = x + columns * x_column + rows * x_row
     placed[:, 1] = y + columns * y_column + rows * y_row
     return placed
-
-
-def _tiny_geotiff(georeference: Georeference) -> bytes:
-    file = io.BytesIO()
-    tifffile.imwrite(file, np.zeros((1, 1), np.uint8), extratags=geo_tags(georeference))
-    return file.getvalue()
-
-
-@functools.lru_cache(maxsize=16)
-def _crs_as_wkt(geotiff: bytes) -> str | None:
-    """Let GDAL read the GeoKeys, so that a CRS without an EPSG code comes through too."""
-    import rasterio
-
-    with rasterio.MemoryFile(geotiff) as file, file.open() as dataset:
-        return dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None

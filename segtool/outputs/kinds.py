@@ -10,7 +10,7 @@ from segtool.profiles.fields import suggestion
 from segtool.profiles.schema import Profile, WatershedProfile
 
 if TYPE_CHECKING:
-    from segtool.images.image import Georeference
+    from segtool.images.georeference import Georeference
 
 KINDS = ("labels", "overlay", "mean", "atoms", "edges", "strength", "regions", "polygons")
 DEFAULT_KINDS = ("labels", "overlay")

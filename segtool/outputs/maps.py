@@ -11,36 +11,35 @@ import numpy as np
 from segtool.outputs.encode import File, RowReader, write_lossless
 
 if TYPE_CHECKING:
-    from segtool.images.image import Pixels
-    from segtool.images.rasters import Raster
+    from segtool.images.image import Image, Pixels
     from segtool.pipelines.segmentation import Segmentation
     from segtool.profiles.schema import Profile
 
 _LARGEST_UINT16 = 65535
 
 
-def write_labels(file: File, image: Raster, results: Sequence[Segmentation], _: Profile) -> str:
+def write_labels(file: File, image: Image, results: Sequence[Segmentation], _: Profile) -> str:
     largest = max(result.regions for result in results)
     return _write_numbers(file, image, [result.label_rows for result in results], largest)
 
 
-def write_atoms(file: File, image: Raster, results: Sequence[Segmentation], _: Profile) -> str:
+def write_atoms(file: File, image: Image, results: Sequence[Segmentation], _: Profile) -> str:
     largest = max(result.tree.atoms for result in results)
     return _write_numbers(file, image, [result.atom_rows for result in results], largest)
 
 
-def write_edges(file: File, image: Raster, results: Sequence[Segmentation], _: Profile) -> str:
+def write_edges(file: File, image: Image, results: Sequence[Segmentation], _: Profile) -> str:
     planes = [result.reliable_edges() * np.uint8(255) for result in results]
     return write_lossless(file, image, [plane.__getitem__ for plane in planes])
 
 
-def write_strength(file: File, image: Raster, results: Sequence[Segmentation], _: Profile) -> str:
+def write_strength(file: File, image: Image, results: Sequence[Segmentation], _: Profile) -> str:
     # Rounded up, so that the weakest boundary still differs from no boundary.
     planes = [np.ceil(result.strength() * _LARGEST_UINT16).astype(np.uint16) for result in results]
     return write_lossless(file, image, [plane.__getitem__ for plane in planes])
 
 
-def _write_numbers(file: File, image: Raster, planes: Sequence[RowReader], largest: int) -> str:
+def _write_numbers(file: File, image: Image, planes: Sequence[RowReader], largest: int) -> str:
     def narrowed(read: RowReader, rows: slice) -> Pixels:
         return read(rows).astype(np.uint16 if largest <= _LARGEST_UINT16 else np.uint32)
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from segtool.images.image import Pixels
-from segtool.images.rasters import Raster, row_bands
+from segtool.images.image import Image, Pixels
+from segtool.images.rows import row_bands
 from segtool.outputs.display import Picture
 from segtool.outputs.encode import File, write_lossless
 from segtool.outputs.planes import label_bands
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from segtool.profiles.schema import Profile
 
 
-def write_mean(file: File, image: Raster, results: Sequence[Segmentation], profile: Profile) -> str:
+def write_mean(file: File, image: Image, results: Sequence[Segmentation], profile: Profile) -> str:
     """RGB, or RGBA with no-data transparent."""
     sums = []
     for plane, result in enumerate(results):

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from segtool.images.image import Mask, Pixels
-from segtool.images.rasters import Raster
+from segtool.images.image import Image, Mask, Pixels
 from segtool.outputs.display import Picture, reduced_labels
 from segtool.outputs.encode import File, jpeg, write_chunks
 from segtool.outputs.planes import LabelPlane
@@ -24,9 +23,7 @@ _SAMPLED_SIDE = 256
 _SHEET_GAP = 4
 
 
-def write_overlay(
-    file: File, image: Raster, results: Sequence[LabelPlane], profile: Profile
-) -> str:
+def write_overlay(file: File, image: Image, results: Sequence[LabelPlane], profile: Profile) -> str:
     """One picture. The planes of a stack lie side by side on it, in reading order."""
     height, width = results[0].shape
     columns = min(len(results), math.ceil(math.sqrt(len(results) * height / width)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from segtool.images.image import Pixels
-from segtool.images.rasters import row_bands
+from segtool.images.rows import row_bands
 
 
 class LabelPlane(Protocol):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from segtool.images.rasters import Raster
+from segtool.images.image import Image
 from segtool.outputs.encode import File, write_chunks
 from segtool.outputs.geopackage import write_geopackage
 from segtool.outputs.kinds import is_on_map
@@ -29,13 +29,13 @@ _OPEN, _COMMA, _CLOSE, _ZERO = b"[,]0"
 
 
 def write_polygons(
-    file: File, image: Raster, results: Sequence[LabelPlane], profile: Profile
+    file: File, image: Image, results: Sequence[LabelPlane], profile: Profile
 ) -> str:
     outlines = (outline_regions(result, profile.polygons.simplify) for result in results)
-    if not is_on_map(image.georeference):
-        write_chunks(file, geojson_chunks(outlines, image.plane_axes))
+    if not is_on_map(image.header.georeference):
+        write_chunks(file, geojson_chunks(outlines, image.header.plane_axes))
         return ".geojson"
-    write_geopackage(file, list(region_tables(image, results)), outlines, image.georeference)
+    write_geopackage(file, list(region_tables(image, results)), outlines, image.header.georeference)
     return ".gpkg"
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from segtool.images.image import PixelSize
-from segtool.images.rasters import Raster, pixel_bands
+from segtool.images.image import Image, PixelSize
+from segtool.images.rows import pixel_bands
 from segtool.outputs.encode import File, write_chunks
 from segtool.outputs.planes import LabelPlane, label_bands
 from segtool.outputs.regions_kernels import ShapeSums, ValueSums, sum_rims, sum_shapes, sum_values
@@ -22,16 +22,16 @@ _RUNS_AT_ONCE = 1 << 20
 _ROWS_AT_ONCE = 1 << 12
 
 
-def write_regions(file: File, image: Raster, results: Sequence[LabelPlane], _: Profile) -> str:
+def write_regions(file: File, image: Image, results: Sequence[LabelPlane], _: Profile) -> str:
     write_chunks(file, csv_chunks(region_tables(image, results)))
     return ".csv"
 
 
-def region_tables(image: "Raster | None", results: Sequence[LabelPlane]) -> Iterator[Table]:
+def region_tables(image: Image | None, results: Sequence[LabelPlane]) -> Iterator[Table]:
     return (measure_regions(result, image, plane) for plane, result in enumerate(results))
 
 
-def measure_regions(result: LabelPlane, image: "Raster | None" = None, plane: int = 0) -> Table:
+def measure_regions(result: LabelPlane, image: Image | None = None, plane: int = 0) -> Table:
     """Measure one plane.
 
     Without the image there are no intensity columns, and only the main background is recognised.
@@ -40,7 +40,7 @@ def measure_regions(result: LabelPlane, image: "Raster | None" = None, plane: in
     labels, sums = measure_shapes(runs)
     perimeter, exposure = (column[labels] for column in _measure_rims(runs))
     values = {} if image is None else _measure_values(runs, pixel_bands(image, plane), labels)
-    pixel_size = None if image is None else image.pixel_size
+    pixel_size = None if image is None else image.header.pixel_size
     touches_far_side = (sums.bottom == runs.height) | (sums.right == runs.width)
     return {
         "plane": np.full(len(labels), plane),

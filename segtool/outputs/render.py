@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from segtool.images.rasters import Raster
+from segtool.images.image import Image
 from segtool.outputs.kinds import Output
 from segtool.profiles.load import load_profile
 from segtool.profiles.schema import Profile
@@ -29,7 +29,7 @@ _MODULES = {
 
 def render(
     kind: str,
-    image: Raster,
+    image: Image,
     results: Sequence["Segmentation"],
     profile: Profile | None = None,
     path: Path | None = None,

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segtool.errors import ImageError
+from segtool.pipelines.nodata import differs_from
 from segtool.pipelines.segmentation import Segmentation
 from segtool.pipelines.work import Work
-from segtool.pipelines.working_image import Scene, Source, map_source, prepare, whole
+from segtool.pipelines.working_image import ArrayPlane, Plane, Scene, map_plane, whole
 from segtool.profiles.load import builtin_names, load_profile
 from segtool.profiles.schema import (
     C1Profile,
@@ -24,7 +25,6 @@ from segtool.profiles.schema import (
     TilingSettings,
     WatershedProfile,
 )
-from segtool.structures.arrays import Array, Flags
 
 # Resolving a profile takes a tenth of the time of the fastest one on a small image.
 _builtin_names, _builtin = functools.cache(builtin_names), functools.cache(load_profile)
@@ -57,40 +57,33 @@ def segment(
         valid = unmasked if valid is None else valid & unmasked
     is_fixed = not overrides and profile in _builtin_names()
     settings = _builtin(profile) if is_fixed else load_profile(profile, overrides)
-    return segment_plane(pixels, valid, settings, colour=pixels.shape[2] == 3)
+    if settings.input.nodata is not None:
+        has_data = differs_from(pixels, settings.input.nodata)
+        valid = has_data if valid is None else valid & has_data
+    colour = pixels.shape[2] == 3 and settings.input.layers != "bands"
+    return segment_plane(ArrayPlane(pixels, valid, colour), settings)
 
 
 def segment_plane(
-    pixels: Array,
-    valid: Flags | None,
+    plane: Plane,
     profile: Profile,
     *,
-    colour: bool,
     cache: dict[str, Any] | None = None,
-    threads: int = 1,
-) -> Segmentation:
-    """Segment H x W x bands values in their file's own units.
-
-    One `cache` for many profiles on one plane computes the stages that they share once.
-    """
-    work = Work(cache, threads)
-    image = work.shared(
-        "image", profile.input, lambda: prepare(pixels, valid, profile.input, colour=colour)
-    )
-    return _segment_scene(image, profile, work)
-
-
-def segment_windows(
-    source: Source,
-    profile: Profile,
-    *,
-    colour: bool,
     threads: int = 1,
     progress: Callable[[int, int], None] | None = None,
 ) -> Segmentation:
-    """As `segment_plane`, but a watershed profile holds only a few tiles of the pixels at once."""
-    scene = map_source(source, profile.input, colour=colour)
-    return _segment_scene(scene, profile, Work(None, threads, progress))
+    """Segment one plane. Of a streamed one, a watershed profile holds only a few tiles at once.
+
+    One `cache` for many profiles on one plane computes the stages that they share once.
+    `progress` hears how many tiles are done, and of how many.
+    """
+
+    def mapped() -> Scene:
+        scene = map_plane(plane, profile.input)
+        return scene if plane.is_streamed else whole(scene)
+
+    work = Work(cache, threads, progress)
+    return _segment_scene(work.shared("image", profile.input, mapped), profile, work)
 
 
 def _segment_scene(scene: Scene, profile: Profile, work: Work) -> Segmentation:
@@ -131,4 +124,4 @@ def warm_up(profile: Profile) -> None:
         variants = [replace(profile, scale=scale) for scale in scales]
     pixels = np.random.default_rng(0).integers(0, 256, (12, 48, 3), np.uint8)
     for variant in variants:
-        _ = segment_plane(pixels, None, variant, colour=True).labels
+        _ = segment_plane(ArrayPlane(pixels, colour=True), variant).labels

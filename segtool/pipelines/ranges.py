@@ -1,12 +1,14 @@
 """Map a file's own values to the 8 bits that every stage works in."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from segtool.errors import ImageError
+from segtool.pipelines.nodata import finite, valid_in_all
 from segtool.pipelines.robust_range import (
     UNCHANGED,
     ToneCurve,
@@ -64,22 +66,33 @@ def _apply_curve(curve: ToneCurve, pixels: Array) -> Bytes:
     return mapped
 
 
-def select_bands(settings: InputSettings, available: int) -> tuple[int, ...]:
+def select_bands(
+    settings: InputSettings, available: int, names: Sequence[str] = ()
+) -> tuple[int, ...]:
+    """The indices, from 0, of the bands that `input.bands` numbers or names."""
     if settings.bands == "all":
         return tuple(range(available))
-    if max(settings.bands) > available:
-        raise ImageError(
-            f"input.bands asks for band {max(settings.bands)}, but the image has {available}."
-        )
-    return tuple(band - 1 for band in settings.bands)
+    return tuple(_band_index(band, available, names) for band in settings.bands)
+
+
+def _band_index(band: int | str, available: int, names: Sequence[str]) -> int:
+    if isinstance(band, int) and band <= available:
+        return band - 1
+    # A name may be a number too, such as a wavelength.
+    matches = [at for at, name in enumerate(names) if name.casefold() == str(band).casefold()]
+    if len(matches) == 1:
+        return matches[0]
+    known = f": {', '.join(names)}" if names else "" if isinstance(band, int) else ", without names"
+    cure = " Give its number." if matches else ""
+    raise ImageError(
+        f"input.bands asks for band {band}, but the image has {available}{known}.{cure}"
+    )
 
 
 def finite_pixels(pixels: Array, valid: Flags | None) -> Flags | None:
     """`valid`, less the pixels with NaN or infinity in any band. None if all are valid."""
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        finite = np.asarray(np.isfinite(pixels).all(axis=2))
-        valid = finite if valid is None else valid & finite
-    return None if valid is None or valid.all() else np.require(valid, requirements=["C", "W"])
+    valid = valid_in_all(valid, finite(pixels))
+    return None if valid is None else np.require(valid, requirements=["C", "W"])
 
 
 def bands_agree(pixels: Array, valid: Flags | None, bands: tuple[int, ...]) -> bool:

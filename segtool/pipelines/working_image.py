@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from segtool.errors import ImageError
 from segtool.pipelines.ranges import (
     RangeMapping,
     bands_agree,
@@ -20,7 +21,8 @@ from segtool.profiles.schema import InputSettings
 from segtool.stages.learned.colour import colour_axes
 from segtool.structures.arrays import Array, Bytes, Flags, Floats
 
-_STRIP_PIXELS = 1 << 24
+MOST_BANDS = 512
+_STRIP_SAMPLES = 3 << 24
 
 
 @dataclass(frozen=True)
@@ -58,19 +60,35 @@ class WorkingImage:
         return WorkingImage(self.pixels[rows, columns], valid, self.constants)
 
 
-class Source(Protocol):
+class Plane(Protocol):
     """Height x width x bands values in their file's own units. Threads may share it."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
 
+    @property
+    def colour(self) -> bool:
+        """Whether the bands are R, G and B."""
+
+    @property
+    def band_names(self) -> tuple[str, ...]: ...
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether it is too large to hold, so that each window is read when it is needed."""
+
     def read(self, rows: slice, columns: slice) -> tuple[Array, Flags | None]: ...
 
 
 @dataclass(frozen=True)
-class ArraySource:
+class ArrayPlane:
+    """A plane in memory."""
+
     pixels: Array
-    valid: Flags | None
+    valid: Flags | None = None
+    colour: bool = False
+    band_names: tuple[str, ...] = ()
+    is_streamed = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -82,7 +100,7 @@ class ArraySource:
 
 @dataclass(frozen=True)
 class MappedScene:
-    source: Source
+    source: Plane
     mapping: RangeMapping
     constants: ImageConstants
 
@@ -102,12 +120,17 @@ def whole(scene: Scene) -> WorkingImage:
 def prepare(
     pixels: Array, valid: Flags | None, settings: InputSettings, *, colour: bool
 ) -> WorkingImage:
-    return whole(map_source(ArraySource(pixels, valid), settings, colour=colour))
+    return whole(map_plane(ArrayPlane(pixels, valid, colour), settings))
 
 
-def map_source(source: Source, settings: InputSettings, *, colour: bool) -> MappedScene:
+def map_plane(source: Plane, settings: InputSettings) -> MappedScene:
     """Fit the range and the other constants of the whole image, holding few rows at a time."""
-    bands = select_bands(settings, source.shape[2])
+    bands, colour = select_bands(settings, source.shape[2], source.band_names), source.colour
+    if len(bands) > MOST_BANDS:
+        raise ImageError(
+            f"it has {len(bands)} bands, and at most {MOST_BANDS} can be segmented together. "
+            "Choose some with input.bands."
+        )
     if len(bands) > 1 and all(bands_agree(*strip, bands) for strip in _strips(source)):
         bands = bands[:1]
     plain = len(bands) == 1 or (colour and bands == (0, 1, 2))
@@ -127,15 +150,15 @@ def map_source(source: Source, settings: InputSettings, *, colour: bool) -> Mapp
     return MappedScene(source, mapping, ImageConstants(mapping.quantisation, axes))
 
 
-def _strips(source: Source) -> Iterator[tuple[Array, Flags | None]]:
+def _strips(source: Plane) -> Iterator[tuple[Array, Flags | None]]:
     height, width = source.shape[:2]
     stride = sample_stride(height)
-    rows = stride * max(_STRIP_PIXELS // (width * stride), 1)
+    rows = stride * max(_STRIP_SAMPLES // (width * stride * max(source.shape[2], 3)), 1)
     for top in range(0, height, rows):
         yield _read(source, slice(top, min(top + rows, height)), slice(0, width))
 
 
-def _read(source: Source, rows: slice, columns: slice) -> tuple[Array, Flags | None]:
+def _read(source: Plane, rows: slice, columns: slice) -> tuple[Array, Flags | None]:
     pixels, valid = source.read(rows, columns)
     if pixels.dtype == np.bool_:
         pixels = pixels * np.uint8(255)

@@ -62,10 +62,35 @@ def _as_meant(value: object, choices: tuple[inspect.Type, ...]) -> object:
     takes_list = any(
         isinstance(choice, inspect.VarTupleType | inspect.TupleType) for choice in choices
     )
+    if any(map(_is_list_with_names, choices)):
+        return _as_names_and_numbers(value)
     value = _plain(value)
     if takes_list and isinstance(value, str) and len(items := split_list(value)) > 1:
         return _plain(items)
     return [value] if takes_list and isinstance(value, int | float) else value
+
+
+def _is_list_with_names(kind: inspect.Type) -> bool:
+    return isinstance(kind, inspect.VarTupleType) and isinstance(kind.item_type, inspect.UnionType)
+
+
+def _as_names_and_numbers(value: Any) -> object:
+    """As for any list, but names keep their case and their spaces."""
+    if (plain := _plain(value)) in ("all", None):
+        return plain
+    if isinstance(value, str):
+        is_numbers = all(isinstance(item, int | float) for item in split_list(value.strip("[] ")))
+        value = split_list(value.strip("[] ")) if is_numbers else value.strip("[] ").split(",")
+    items = (
+        value if isinstance(value, list | tuple) else plain if isinstance(plain, list) else [plain]
+    )
+    return [
+        item.strip() if isinstance(item, str) and _is_name(item) else _plain(item) for item in items
+    ]
+
+
+def _is_name(text: str) -> bool:
+    return isinstance(_plain(text), str)
 
 
 def _plain(value: Any) -> object:
@@ -92,6 +117,8 @@ def _describe(kind: inspect.Type) -> str:
             return f"a list, each item {_describe(kind.item_type)}"
         case inspect.TupleType():
             return f"a list of {len(kind.item_types)} finite numbers"
+        case inspect.UnionType():
+            return " or ".join(map(_describe, kind.types))
         case inspect.NoneType():
             return "null"
     return "text"

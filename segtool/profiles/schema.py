@@ -16,9 +16,12 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class InputSettings(Section, frozen=True):
-    bands: Literal["all"] | Annotated[tuple[Count, ...], Meta(min_length=1)]
+    bands: Literal["all"] | Annotated[tuple[Count | str, ...], Meta(min_length=1)]
     range: Literal["auto"] | tuple[float, float]
     max_megapixels: Annotated[float, Meta(gt=0, le=1e6)]
+    nodata: float | None
+    alpha: Literal["auto", "mask", "band"]
+    layers: Literal["auto", "planes", "bands", "colours"]
 
 
 class WatershedSettings(Section, frozen=True):

@@ -13,12 +13,13 @@ import numpy as np
 
 from segtool import __version__
 from segtool.errors import ImageError
-from segtool.images.read import read_image
+from segtool.images.read import read_for_profile
 from segtool.outputs import encode
 from segtool.outputs.display import Picture, reduced_labels
 from segtool.outputs.mean import mean_colours
 from segtool.outputs.overlay import draw_boundaries, fitted_size
 from segtool.outputs.runs import Array
+from segtool.profiles.load import load_profile
 from segtool.store import files
 from segtool.store.layout import REPORT_PICTURE
 from segtool.store.records import Record
@@ -26,7 +27,6 @@ from segtool.store.stored import open_labels, open_source
 
 _THUMBNAIL_ROOM = (336, 480)
 _CARD_HEIGHT = 200  # about the height at which the page shows a thumbnail
-_OVERLAY_MEGAPIXELS = 100  # far more than any overlay has
 _NO_SOURCE = (
     "The source is gone or has changed, so only saved outputs can be shown. For every view, make "
     "the report where the sources are; it keeps them when it is moved."
@@ -108,7 +108,7 @@ class Previews(NamedTuple):
                 labels = _shown_labels(out, record)
                 self._draw(np.full((*labels.shape, 3), 96, np.uint8), labels, views)
             else:
-                picture = read_image(overlay, max_megapixels=_OVERLAY_MEGAPIXELS).pixels[0]
+                picture = read_for_profile(overlay, load_profile()).pixels[0]
                 self._save(views["thumbnail"], _thumbnail(picture, cv2.INTER_AREA))
         for view, path in (("boundaries", overlay), ("mean", mean)):
             if path:
@@ -157,7 +157,7 @@ def _thumbnail(shown: Array, interpolation: int) -> Array:
 
 
 def _source_key(record: Record) -> str:
-    bands = record.profile().input.bands  # they decide which bands are shown
+    bands = f"{record.profile().input}"  # these settings decide what is shown
     others = "".join(f"{file.checksum} " for file in record.companions)
     return f"{others}{record.source_checksum} {record.source_state.size} {bands} {record.name!a}"
 

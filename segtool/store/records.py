@@ -57,6 +57,7 @@ class Record(Struct, frozen=True, kw_only=True):
     height: int = 0
     width: int = 0
     bands: int = 0
+    band_names: tuple[str, ...] = ()
     planes: int = 0
     regions: tuple[int, ...] = ()
     t0: tuple[float | None, ...] = ()

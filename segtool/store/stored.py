@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.errors import ImageError
-from segtool.images.image import Image, Pixels
+from segtool.images.image import ArrayImage, Image, Pixels
 from segtool.images.labels import read_labels
-from segtool.images.rasters import Raster, is_worth_streaming, open_raster
-from segtool.images.read import read_header
+from segtool.images.limits import is_worth_streaming
+from segtool.images.read import hold_or_stream
+from segtool.images.readers import open_file
 from segtool.store.freshness import is_intact
 from segtool.store.records import Record
 
@@ -19,7 +20,7 @@ from segtool.store.records import Record
 class StoredPlane(NamedTuple):
     """One plane of a label file."""
 
-    file: Raster
+    file: Image
     plane: int
 
     @property
@@ -27,33 +28,33 @@ class StoredPlane(NamedTuple):
         return self.file.shape[:2]
 
     def label_rows(self, rows: slice) -> Pixels:
-        return self.file.plane(self.plane, rows)[0][..., 0].astype(np.int32, copy=False)
+        return self.file.read(self.plane, rows)[0][..., 0].astype(np.int32, copy=False)
 
 
 @contextlib.contextmanager
 def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
-    path, profile = out / (record.file("labels") or ""), record.profile()
+    path, limit = out / (record.file("labels") or ""), record.profile().input.max_megapixels
     if not path.is_file():
         raise ImageError("its label file is gone. Run segtool again to restore it.")
-    header = read_header(path)
+    with open_file(path, as_labels=True) as file:
+        header = file.header
     if (header.planes, header.height, header.width) != (record.planes, record.height, record.width):
         raise ImageError(f"{path} is not the size of its image. Run segtool again to restore it.")
     # An edited file may hold colours or negative numbers, which only `read_labels` sorts out.
-    if is_worth_streaming(header, profile) and is_as_written(out, record, "labels"):
-        opened = open_raster(path, profile)
+    if is_worth_streaming(header, limit) and is_as_written(out, record, "labels"):
+        opened = open_file(path, as_labels=True)
     else:
-        labels = read_labels(path, profile.input.max_megapixels)
-        opened = contextlib.nullcontext(Image(labels[..., np.newaxis]))
+        opened = ArrayImage(read_labels(path, limit)[..., np.newaxis])
     with opened as file:
         yield [StoredPlane(file, plane) for plane in range(record.planes)]
 
 
-def open_source(out: Path, record: Record) -> contextlib.AbstractContextManager["Raster | None"]:
+def open_source(out: Path, record: Record) -> contextlib.AbstractContextManager[Image | None]:
     """None if the source is gone, or is no longer the image that was segmented."""
     path = record.unchanged_source(out)
     if path is None:
         return contextlib.nullcontext()
-    return open_raster(Path(path), record.profile())
+    return hold_or_stream(path, record.profile().input)
 
 
 def is_as_written(out: Path, record: Record, kind: str) -> bool:

@@ -18,7 +18,7 @@ from segtool.outputs.display import centres
 from segtool.pipelines.learned import find_reduction
 from segtool.pipelines.tiles import split
 from segtool.pipelines.work import Work
-from segtool.pipelines.working_image import WorkingImage, prepare
+from segtool.pipelines.working_image import WorkingImage, map_plane, whole
 from segtool.profiles.schema import LearnedProfile
 from segtool.stages.learned.network import Model
 from segtool.structures.pieces import label_pieces
@@ -91,7 +91,7 @@ def read_examples(labelled: Labelled, profile: LearnedProfile, model: Model) -> 
     image, truths = labelled.read(profile)
     examples = []
     for plane, truth in enumerate(truths):
-        working = prepare(*image.plane(plane), profile.input, colour=image.colour)
+        working = whole(map_plane(image.plane(plane), profile.input))
         if reduction := find_reduction(working, profile, model, Work()):
             working = reduction.image
         nearest = np.ix_(*map(centres, truth.shape, working.shape))

@@ -130,7 +130,7 @@ def _score(labelled: Labelled, profile: LearnedProfile) -> Score:
     image, truths = labelled.read(profile)
     scores = []
     for plane, truth in enumerate(truths):
-        labels = segment_plane(*image.plane(plane), profile, colour=image.colour).labels
+        labels = segment_plane(image.plane(plane), profile).labels
         if labels.any():
             scores.append(
                 score(labels, numbered(truth), valid=None if labels.all() else labels != 0)

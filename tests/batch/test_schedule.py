@@ -15,12 +15,12 @@ from segtool.batch.run import run_batch
 from segtool.batch.schedule import run_all
 from segtool.batch.targets import resolve
 from segtool.batch.work import Job, Outcome
-from segtool.images.rasters import memory_if_held
-from segtool.images.read import read_header
+from segtool.images.limits import memory_if_held
 from segtool.profiles.load import load_profile
 from segtool.store.records import read_record, read_records
 from segtool.store.sources import Source, SourceState
 from tests.batch.support import contents, run
+from tests.images.support import header_of
 
 
 class CountingWorkers:
@@ -80,7 +80,7 @@ def test_an_output_that_rules_out_streaming_counts_in_the_memory_needed():
     for kind in ("labels", "edges"):
         list(run_all([Job(source, (resolve(target, [kind], "."),), False)], workers))
     streamed, held = workers.needs
-    assert streamed < held == memory_if_held(read_header("large.tif"))
+    assert streamed < held == memory_if_held(header_of("large.tif"))
 
 
 def test_the_thread_that_loads_kernels_hears_no_signal_and_never_ends_during_a_fork(monkeypatch):
@@ -108,12 +108,12 @@ def test_the_budget_heeds_the_limit_of_an_enclosing_cgroup():
 
 
 def test_targets_share_one_decoding_and_equal_separate_runs(photos, monkeypatch):
-    def logged(path, request, decode=product.decode):
+    def logged(path, request, decode=product.read_image):
         with Path("decoded").open("a") as log:
             print(path, file=log)
         return decode(path, request)
 
-    monkeypatch.setattr(product, "decode", logged)
+    monkeypatch.setattr(product, "read_image", logged)
     targets = [Target(Path(f"out/{n}"), load_profile("default", {"regions": n})) for n in (1, 2)]
     assert run_batch(Request(["photos"]), targets).segmented == 3
     assert len(Path("decoded").read_text().splitlines()) == 3

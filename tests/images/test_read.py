@@ -12,16 +12,7 @@ import tifffile
 from segtool.errors import ImageError
 from segtool.images.formats import looks_like_image
 from segtool.images.labels import read_labels
-from segtool.images.read import read_for_profile, read_header, read_image
-from segtool.profiles.load import load_profile
-
-
-def noise(*shape, dtype=np.uint8):
-    return np.random.default_rng(0).integers(1, np.iinfo(dtype).max, shape, dtype)
-
-
-def read(path):
-    return read_image(path, max_megapixels=1)
+from tests.images.support import header_of, noise, read
 
 
 @pytest.fixture
@@ -37,7 +28,7 @@ def test_pixels_come_as_displayed(tmp_path, suffix, orientation):
     picture.save(path := tmp_path / f"image{suffix}", exif=picture.getexif())
     expected = np.array(PIL.ImageOps.exif_transpose(picture))
     assert np.array_equal(read(path).pixels[0], expected)
-    assert read_header(path)[:3] == expected.shape
+    assert (header_of(path).height, header_of(path).width) == expected.shape[:2]
 
 
 @pytest.mark.parametrize("name", ["UPPER.JPG", "wrong.tif", "none", "scan.001"])
@@ -64,7 +55,7 @@ def test_the_limit_applies_before_any_pixel_is_decoded(tmp_path, suffix):
     PIL.Image.fromarray(noise(300, 400)).save(path := tmp_path / f"image{suffix}")
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(ImageError, match=r"400 x 300 .*input\.max_megapixels"):
-        read_image(path, max_megapixels=0.1)
+        read(path, max_megapixels=0.1)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".ppm", ".jp2"])
@@ -88,8 +79,8 @@ def test_channels_are_bands_and_time_and_depth_are_planes(tif, kind):
     tifffile.imwrite(tif, stack, photometric="minisblack", metadata={"axes": "TZCYX"}, **{kind: 1})
     image = read(tif)
     assert np.array_equal(image.pixels, stack.reshape(8, 3, 6, 5).transpose(0, 2, 3, 1))
-    assert image.plane_axes == (("T", 2), ("Z", 4))
-    assert not image.colour
+    assert image.header.plane_axes == (("T", 2), ("Z", 4))
+    assert not image.header.colour
 
 
 def test_pages_appended_one_by_one_are_all_planes(tif):
@@ -140,11 +131,12 @@ def test_imagejs_display_table_does_not_replace_intensities(tif):
 
 def test_naming_the_fourth_band_turns_alpha_into_data(tif):
     pixels = noise(6, 7, 4)
+    pixels[..., 3] = 255
     pixels[0, :2, 3] = 0
     tifffile.imwrite(tif, pixels, photometric="rgb", extrasamples=["unassalpha"])
-    as_alpha = read_for_profile(tif, load_profile("default", {"input.bands": [3, 2]}))
+    as_alpha = read(tif, bands=[3, 2])
     assert (as_alpha.pixels.shape[-1], (~as_alpha.valid).sum()) == (3, 2)
-    as_band = read_for_profile(tif, load_profile("default", {"input.bands": [4, 3, 2]}))
+    as_band = read(tif, bands=[4, 3, 2])
     assert np.array_equal(as_band.pixels[0], pixels)
     assert as_band.valid is None
 
@@ -169,14 +161,14 @@ def test_one_band_at_nodata_counts_only_if_it_cannot_be_data(tif, nodata, expect
 )
 def test_only_a_real_calibration_gives_a_pixel_size(tif, options, size):
     tifffile.imwrite(tif, noise(6, 7), **options)
-    assert read(tif).pixel_size == size
+    assert read(tif).header.pixel_size == size
 
 
 def test_a_jpeg_needs_no_other_decoder(tmp_path):
     PIL.Image.fromarray(noise(8, 8, 3)).save(path := tmp_path / "image.jpg")
     script = (
-        "import sys; from segtool.images.read import read_image;"
-        "read_image(sys.argv[1], max_megapixels=1);"
+        "import sys; from tests.images.support import read;"
+        "read(sys.argv[1]);"
         "print({'tifffile', 'imagecodecs', 'cv2', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "set()\n"

@@ -10,17 +10,17 @@ import pytest
 import tifffile
 
 from segtool.errors import UsageError
-from segtool.images.image import Image, PixelSize
+from segtool.images.image import ArrayImage, PixelSize
 from segtool.images.labels import read_labels
-from segtool.images.read import read_image
 from segtool.outputs.kinds import check_kinds
 from segtool.outputs.render import render
 from segtool.profiles.load import load_profile
+from tests.images.support import read
 from tests.tables.scenes import as_results as results
 
 
 def grey(planes, height, width, **fields):
-    return Image(np.full((planes, height, width, 1), 100, np.uint8), **fields)
+    return ArrayImage(np.full((planes, height, width, 1), 100, np.uint8), **fields)
 
 
 def opened(output):
@@ -38,7 +38,7 @@ def is_line(picture):
 )
 def test_labels_come_back_exactly(kind, largest, is_tiff, suffix):
     labels = [[0, 1], [2, largest]]
-    output = render(kind, grey(1, 2, 2, is_tiff=is_tiff), results(labels))
+    output = render(kind, grey(1, 2, 2, is_picture=not is_tiff), results(labels))
     assert output.suffix == suffix
     assert opened(output).tolist() == labels
 
@@ -60,14 +60,16 @@ def test_labels_keep_every_plane_and_their_nesting(tmp_path, axes):
 )
 def test_labels_keep_a_microscopes_calibration(tmp_path, axes, largest):
     planes = int(np.prod([size for _, size in axes]))
-    image = grey(planes, 1, 2, is_tiff=True, pixel_size=PixelSize(0.5, 0.25, "µm"), plane_axes=axes)
+    image = grey(
+        planes, 1, 2, is_picture=False, pixel_size=PixelSize(0.5, 0.25, "µm"), plane_axes=axes
+    )
     output = render("labels", image, results(*[[[1, largest]]] * planes))
     (tmp_path / "a.tif").write_bytes(output.data)
-    assert read_image(tmp_path / "a.tif", max_megapixels=1).pixel_size == image.pixel_size
+    assert read(tmp_path / "a.tif").header.pixel_size == image.header.pixel_size
 
 
 def test_the_mean_of_a_tall_image_needs_little_more_than_two_copies_of_it(monkeypatch):
-    monkeypatch.setattr("segtool.images.rasters._BAND_PIXELS", 1)
+    monkeypatch.setattr("segtool.images.rows._BAND_PIXELS", 1)
     image, stripes = grey(1, 8192, 64), results(np.arange(8192 * 64).reshape(-1, 64) // 6400 + 1)
     render("mean", image, stripes)  # loads the kernel
     tracemalloc.start()
@@ -87,9 +89,11 @@ def test_gdal_finds_the_sources_place_in_the_labels(tmp_path, anchor, transform,
     with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 2, 1, 1, dtype="uint8", **place) as source:
         source.update_tags(AREA_OR_POINT=anchor)
         source.write(np.ones((1, 1, 2), np.uint8))
-    image = read_image(tmp_path / "a.tif", max_megapixels=1)
-    assert image.georeference.transform == pytest.approx(transform, abs=1e-6)
-    assert image.pixel_size.width * image.pixel_size.height == abs(place["transform"].determinant)
+    image = read(tmp_path / "a.tif")
+    assert image.header.georeference.transform == pytest.approx(transform, abs=1e-6)
+    assert image.header.pixel_size.width * image.header.pixel_size.height == abs(
+        place["transform"].determinant
+    )
     (tmp_path / "b.tif").write_bytes(render("labels", image, results([[0, 1]])).data)
     with rasterio.open(tmp_path / "a.tif") as source, rasterio.open(tmp_path / "b.tif") as labels:
         assert (labels.crs, labels.transform, labels.nodata) == (source.crs, source.transform, 0)
@@ -98,18 +102,18 @@ def test_gdal_finds_the_sources_place_in_the_labels(tmp_path, anchor, transform,
 
 def test_mean_paints_each_region_and_leaves_no_data_transparent():
     pixels = np.uint8([[[[10, 20, 30], [30, 40, 70], [1, 2, 3], [9, 9, 9]]]])
-    output = render("mean", Image(pixels, colour=True), results([[1, 1, 2, 0]]))
+    output = render("mean", ArrayImage(pixels, colour=True), results([[1, 1, 2, 0]]))
     assert opened(output).tolist() == [[[20, 30, 50, 255]] * 2 + [[1, 2, 3, 255], [0, 0, 0, 0]]]
 
 
 def test_pictures_show_the_bands_that_were_segmented():
-    image = Image(np.uint8([[[[10, 20, 30, 40, 50]]]]))
+    image = ArrayImage(np.uint8([[[[10, 20, 30, 40, 50]]]]))
     profile = load_profile("default", {"input.bands": [5, 4, 1]})
     assert opened(render("mean", image, results([[1]]), profile)).tolist() == [[[50, 40, 10]]]
 
 
 def test_the_mean_of_a_stack_has_a_page_for_each_plane():
-    image = Image(np.uint8([10, 20]).reshape(2, 1, 1, 1), plane_axes=(("Z", 2),))
+    image = ArrayImage(np.uint8([10, 20]).reshape(2, 1, 1, 1), plane_axes=(("Z", 2),))
     output = render("mean", image, results([[1]], [[1]]))
     assert tifffile.imread(io.BytesIO(output.data)).ravel().tolist() == [10] * 3 + [20] * 3
 
@@ -136,7 +140,7 @@ def test_the_overlays_boundary_is_unbroken_and_in_place_at_any_reduction(width):
 def test_the_overlay_brightens_a_dim_picture_and_leaves_the_source_alone():
     pixels = np.zeros((1, 40, 40, 3), np.uint8)
     pixels[:, :, 20:] = 60
-    picture = opened(render("overlay", Image(pixels, colour=True), results(np.ones((40, 40)))))
+    picture = opened(render("overlay", ArrayImage(pixels, colour=True), results(np.ones((40, 40)))))
     assert picture[:, :16].max() < 10 and picture[:, 24:].min() > 245
     assert pixels.max() == 60
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from segtool import segment
 from segtool.errors import ImageError, UsageError
 from segtool.pipelines.api import segment_plane
+from segtool.pipelines.working_image import ArrayPlane
 from segtool.profiles.layers import builtin_names
 from segtool.profiles.load import load_profile
 from tests.reference.inputs import holes, patchy_image
@@ -155,8 +156,8 @@ def test_memory_layout_threads_and_a_cache_change_nothing(profile, photograph):
 
     image, cache = photograph.copy(), {}
     for earlier in (load_profile(profile, {"min_size": 900}), load_profile("graph"), resolved):
-        segment_plane(image, None, earlier, colour=True, cache=cache)
-        result = segment_plane(image, None, resolved, colour=True, cache=cache, threads=2)
+        segment_plane(ArrayPlane(image, colour=True), earlier, cache=cache)
+        result = segment_plane(ArrayPlane(image, colour=True), resolved, cache=cache, threads=2)
         assert_array_equal(result.labels, expected)
     assert_array_equal(image, photograph)
 

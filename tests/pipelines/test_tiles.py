@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from scripts import scenes
 from segtool import segment
 from segtool.pipelines.api import segment_plane
+from segtool.pipelines.working_image import ArrayPlane
 from segtool.profiles.load import load_profile
 from tests.pipelines.support import assert_finds, measure
 from tests.reference.inputs import blocks
@@ -84,5 +85,5 @@ def test_slivers_of_tiles_join(profile, shape):
 
 def test_threads_do_not_change_the_labels(profile, photograph):
     settings = load_profile(profile, {"tiling.size": 64})
-    found = segment_plane(photograph, None, settings, colour=True, threads=3)
+    found = segment_plane(ArrayPlane(photograph, colour=True), settings, threads=3)
     assert_array_equal(found.labels, tiled(photograph, profile, 64).labels)

@@ -75,8 +75,8 @@ def test_a_file_name_stays_text(segtool, sources):
 
 @pytest.mark.parametrize("options", [[], ["--polygons"]])
 def test_pycocotools_decodes_every_region(segtool, run, options, monkeypatch):
-    monkeypatch.setattr("segtool.images.rasters.BAND_ROWS", 7)
-    monkeypatch.setattr("segtool.images.rasters._BAND_PIXELS", 1)
+    monkeypatch.setattr("segtool.images.rows.BAND_ROWS", 7)
+    monkeypatch.setattr("segtool.images.rows._BAND_PIXELS", 1)
     cv2.imwrite("out/labels/sub/grey.png.png", tangle(0, (60, 80), 2, smooth=1).astype(np.uint16))
     segtool("export", "out", "--coco", "coco.json", "--category", "cell", *options)
     coco = COCO("coco.json")

@@ -1,7 +1,6 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,9 @@ from rasterio.features import rasterize
 from rasterio.transform import Affine
 
 from segtool.errors import ImageError
-from segtool.images.read import read_image
+from segtool.images.image import ArrayImage
 from segtool.outputs.render import render
+from tests.images.support import read
 from tests.tables.scenes import as_results, tangle
 
 NORTH_UP = Affine(10, 0, 500000, 0, -10, 4600000)
@@ -28,7 +28,7 @@ def write_scene(crs="EPSG:32633", transform=NORTH_UP, **tags):
     y, x = np.ogrid[:80, :100]
     bands[3] = np.where(np.hypot(y - 40, x - 35) < 20, 220, 90)
     bands[:, :8, :12] = 0
-    size = {"width": 100, "height": 80, "count": 4, "dtype": "uint8"}
+    size = {"width": 100, "height": 80, "count": 4, "dtype": "uint8", "nodata": 0}
     with rasterio.open("scene.tif", "w", crs=crs, transform=transform, **size) as file:
         file.update_tags(**tags)
         file.write(bands)
@@ -98,7 +98,7 @@ def test_a_tile_of_no_data_gives_an_empty_layer(segtool):
 def test_many_polygons_with_holes_rasterise_to_their_labels(segtool):
     write_scene()
     labels = tangle(3, (80, 100), classes=2, no_data=False)
-    image = read_image("scene.tif", max_megapixels=1)
+    image = read("scene.tif")
     render("polygons", image, as_results(labels), path=Path("a.gpkg"))
     _, _, geometry, columns = pyogrio.raw.read("a.gpkg")
     polygons = shapely.from_wkb(geometry)
@@ -109,8 +109,8 @@ def test_many_polygons_with_holes_rasterise_to_their_labels(segtool):
 
 def test_more_bands_than_a_geopackage_has_columns_are_refused(segtool):
     write_scene()
-    image = read_image("scene.tif", max_megapixels=1)
-    image = replace(image, pixels=np.zeros((1, 1, 1, 500), np.uint8))
+    image = read("scene.tif")
+    image = ArrayImage(np.zeros((1, 1, 1, 500), np.uint8), georeference=image.header.georeference)
     with pytest.raises(ImageError, match="fewer bands"):
         render("polygons", image, as_results([[1]]))
 

@@ -6,14 +6,14 @@ import shapely
 from rasterio.features import rasterize
 from shapely.geometry import shape
 
-from segtool.images.image import Image
+from segtool.images.image import ArrayImage
 from segtool.outputs.render import render
 from segtool.profiles.load import load_profile
 from tests.tables.scenes import SCENES, as_results, tangle
 
 
 def read_features(*planes, simplify=0, **metadata):
-    image = Image(np.zeros((len(planes), *planes[0].shape, 1)), **metadata)
+    image = ArrayImage(np.zeros((len(planes), *planes[0].shape, 1)), **metadata)
     profile = load_profile("default", {"polygons.simplify": simplify})
     output = render("polygons", image, as_results(*planes), profile)
     assert output.suffix == ".geojson"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from skimage import graph, measure
 
-from segtool.images.image import Image, PixelSize
+from segtool.images.image import ArrayImage, PixelSize
 from segtool.outputs.render import render
 from tests.tables.scenes import SCENES, as_results
 
@@ -22,7 +22,7 @@ def read_table(image, *planes):
 
 
 def flat(labels, **metadata):
-    return Image(np.zeros((1, *labels.shape, 1), np.uint8), **metadata)
+    return ArrayImage(np.zeros((1, *labels.shape, 1), np.uint8), **metadata)
 
 
 @pytest.mark.parametrize("scene", SCENES)
@@ -30,7 +30,7 @@ def flat(labels, **metadata):
 def test_values_and_names_equal_scikit_images(scene, dtype, bands):
     labels = SCENES[scene]
     pixels = np.random.default_rng(0).uniform(0, 255, (*labels.shape, bands)).astype(dtype)
-    table = read_table(Image(pixels[None]), labels)
+    table = read_table(ArrayImage(pixels[None]), labels)
     intensity = pixels if bands > 1 else pixels[..., 0]
     for name, expected in measure.regionprops_table(labels, intensity, PROPERTIES).items():
         np.testing.assert_allclose(np.array(table[name], float), expected, atol=1e-6, err_msg=name)
@@ -65,10 +65,10 @@ def test_neighbors_share_a_side_and_borders_are_found(scene, monkeypatch):
 
 def test_bands_of_rows_give_the_whole_images_table(monkeypatch):
     labels = SCENES["blobs"]
-    image = Image(np.random.default_rng(0).normal(size=(1, *labels.shape, 2)))
+    image = ArrayImage(np.random.default_rng(0).normal(size=(1, *labels.shape, 2)))
     whole = read_table(image, labels)
-    monkeypatch.setattr("segtool.images.rasters.BAND_ROWS", 7)
-    monkeypatch.setattr("segtool.images.rasters._BAND_PIXELS", 1)
+    monkeypatch.setattr("segtool.images.rows.BAND_ROWS", 7)
+    monkeypatch.setattr("segtool.images.rows._BAND_PIXELS", 1)
     assert read_table(image, labels) == whole
 
 
@@ -83,24 +83,24 @@ def test_background_includes_pockets_and_excludes_a_larger_object():
     labels[2:28, 2:] = 2
     labels[10:14, 10:14] = 3
     pixels = np.random.default_rng(0).normal(10, 2, labels.shape) + 100 * (labels == 2)
-    table = read_table(Image(pixels[None, ..., None]), labels)
+    table = read_table(ArrayImage(pixels[None, ..., None]), labels)
     assert table["is_background"] == ["true", "false", "true"]
 
 
 def test_a_small_spread_on_a_large_value_keeps_its_precision():
     pixels = np.array([1e9, 1e9 + 1]).reshape(1, 1, 2, 1)
-    assert read_table(Image(pixels), np.ones((1, 2), np.int32))["intensity_std"] == ["0.5"]
+    assert read_table(ArrayImage(pixels), np.ones((1, 2), np.int32))["intensity_std"] == ["0.5"]
 
 
 def test_values_that_are_not_numbers_are_left_out():
     pixels = np.array([[np.nan, np.nan], [4, np.nan]]).reshape(1, 1, 2, 2)
-    table = read_table(Image(pixels), np.ones((1, 2), np.int32))
+    table = read_table(ArrayImage(pixels), np.ones((1, 2), np.int32))
     assert (table["intensity_mean-0"], table["intensity_mean-1"]) == (["4.0"], [""])
 
 
 def test_planes_follow_each_other_and_an_empty_one_has_no_rows():
     planes = np.array([[[1, 2]], [[0, 0]], [[1, 1]]], np.int32)
-    table = read_table(Image(np.arange(6).reshape(3, 1, 2, 1)), *planes)
+    table = read_table(ArrayImage(np.arange(6).reshape(3, 1, 2, 1)), *planes)
     assert table["plane"] == ["0", "0", "2"]
     assert table["intensity_mean"] == ["0.0", "1.0", "4.5"]
 

@@ -14,10 +14,9 @@ import tifffile
 
 from segtool.batch.product import estimate
 from segtool.errors import ImageError
-from segtool.images.read import read_image
-from segtool.images.windows import open_windows
 from segtool.outputs.render import render
 from segtool.profiles.load import load_profile
+from tests.images.support import opened, read
 from tests.tables.scenes import as_results, tangle
 
 STREAM = "--set=input.max_megapixels=0.01"
@@ -27,7 +26,7 @@ PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500000, 0, -10
 
 @pytest.fixture(autouse=True)
 def narrow_bands(monkeypatch):
-    monkeypatch.setattr("segtool.images.rasters._BAND_PIXELS", 1)
+    monkeypatch.setattr("segtool.images.rows._BAND_PIXELS", 1)
     monkeypatch.setattr("segtool.outputs.geopackage._POLYGONS_AT_ONCE", 50)
 
 
@@ -54,7 +53,7 @@ def write_map():
 def content(out, kind):
     (path,) = Path(out, kind).iterdir()
     if kind in ("labels", "atoms", "mean"):
-        image = read_image(path, max_megapixels=1, keep_alpha_as_band=True)
+        image = read(path, alpha="band")
         return image.pixels
     if path.suffix == ".gpkg":
         about, _, geometry, columns = pyogrio.raw.read(path)
@@ -67,22 +66,20 @@ def test_every_output_equals_that_made_in_memory(segtool, monkeypatch, write, pr
     write()
     run = ("run", "a.tif", "-j1", "-p", profile, KINDS, "-o")
     segtool(*run, "held")
-    monkeypatch.delattr("segtool.batch.product.decode")
+    monkeypatch.delattr("segtool.batch.product.read_image")
     assert "Warning" not in segtool(*run, "streamed", STREAM).stderr
     for kind in ("labels", "overlay", "mean", "atoms", "regions", "polygons"):
         np.testing.assert_equal(content("streamed", kind), content("held", kind), err_msg=kind)
     assert content("streamed", "labels").max() > 10
-    source, labels = (
-        read_image(p, max_megapixels=1) for p in ("a.tif", "streamed/labels/a.tif.tif")
-    )
-    assert labels.pixel_size == source.pixel_size is not None
+    source, labels = (read(p) for p in ("a.tif", "streamed/labels/a.tif.tif"))
+    assert labels.header.pixel_size == source.header.pixel_size is not None
 
 
 def test_labels_keep_a_pixel_size_in_nanometres(segtool):
     size = {"PhysicalSizeX": 250, "PhysicalSizeXUnit": "nm"}
     tifffile.imwrite("a.tif", fields(1, "uint8")[..., 0], ome=True, metadata=size)
     segtool("run", "a.tif", "-o", "out", "-j1", STREAM)
-    assert read_image("out/labels/a.tif.tif", max_megapixels=1).pixel_size == (0.25, 0.25, "µm")
+    assert read("out/labels/a.tif.tif").header.pixel_size == (0.25, 0.25, "µm")
 
 
 @pytest.mark.parametrize("room", [4096, 200_000])
@@ -90,7 +87,7 @@ def test_a_geopackage_that_does_not_fit_on_the_disk_is_an_os_error(segtool, room
     write_map()
     planes = as_results(tangle(0, (530, 300), smooth=3))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with open_windows("a.tif", load_profile()) as image:
+    with opened("a.tif") as image:
         render("polygons", image, planes)  # so that no kernel is saved under the limit
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         try:
@@ -122,7 +119,7 @@ def test_the_report_and_the_exports_of_a_streamed_run_read_nothing_whole(segtool
     write_map()
     segtool("run", "a.tif", "-o", "held", "-j1")
     expected = products("held")
-    monkeypatch.delattr("segtool.images.tiff.read_tiff")
+    monkeypatch.delattr("segtool.images.image.Image.load")
     segtool("run", "a.tif", "-o", "streamed", "-j1", STREAM)
     assert products("streamed") == expected
 
@@ -141,7 +138,7 @@ def test_no_writer_holds_the_whole_image(tmp_path, kind):
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("segtool.images.tiff_segments._CACHED_TILE_BYTES", 1 << 20)
-        with open_windows(tmp_path / "a.tif", load_profile()) as image:
+        with opened(tmp_path / "a.tif") as image:
             render(kind, image, [result], path=tmp_path / "loads-the-kernels")
             tracemalloc.start()
             render(kind, image, [result], path=tmp_path / "output")

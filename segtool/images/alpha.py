@@ -1,0 +1,66 @@
+"""Whether the band that a file calls alpha is transparency or data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from segtool.images.image import ALL, Alpha, Derived, Image, Pixels, Window
+from segtool.pipelines.nodata import valid_in_all
+
+_LEAST_OPAQUE_SHARE = 0.25
+_MOST_PIXELS_SEEN_WHOLE = 1 << 24
+_SAMPLED_WINDOWS, _SAMPLED_SIDE = 8, 128
+
+
+def looks_transparent(image: Image, alpha: Alpha) -> bool:
+    """Whether much of the band that is not 0 has one high value, as no measurement has."""
+    sample = _sample(image)
+    values = sample[:, alpha.band]
+    values = values[values > 0]
+    if not len(values):  # An empty channel, unless there is nothing else to see.
+        return bool((sample == sample[0]).all())
+    opaque = values.max()
+    is_high = opaque in (1, 255) if values.dtype.kind == "f" else opaque >= 127
+    return bool(is_high and (values == opaque).mean() >= _LEAST_OPAQUE_SHARE)
+
+
+def _sample(image: Image) -> Pixels:
+    """Pixels x bands, from all over the first plane."""
+    height, width, bands = image.shape
+    if height * width <= _MOST_PIXELS_SEEN_WHOLE:
+        stride = 1 + height * width // 2**20
+        return image.read(0)[0][::stride].reshape(-1, bands)
+    down, across = (
+        [slice(at, at + _SAMPLED_SIDE) for at in range(step // 2, length, step)]
+        for length in (height, width)
+        for step in [max(length // _SAMPLED_WINDOWS, 1)]
+    )
+    windows = (image.read(0, rows, columns)[0] for rows in down for columns in across)
+    return np.concatenate([window.reshape(-1, bands) for window in windows])
+
+
+class WithoutAlpha(Derived):
+    """The other bands at full strength, with no data where alpha is 0."""
+
+    def __init__(self, image: Image, alpha: Alpha) -> None:
+        stated = image.header
+        names = stated.band_names[: alpha.band] + stated.band_names[alpha.band + 1 :]
+        super().__init__(
+            replace(stated, bands=stated.bands - 1, band_names=names, alpha=None), image
+        )
+        self._alpha = alpha
+
+    def read(self, plane: int, rows: slice = ALL, columns: slice = ALL) -> Window:
+        pixels, valid = self.sources[0].read(plane, rows, columns)
+        opacity = pixels[..., self._alpha.band]
+        pixels = np.delete(pixels, self._alpha.band, axis=2)
+        if self._alpha.kind == "premultiplied":
+            _divide(pixels, opacity)
+        return pixels, valid_in_all(valid, opacity != 0)
+
+
+def _divide(pixels: Pixels, opacity: Pixels) -> None:
+    opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+    partial = (opacity > 0) & (opacity < opaque)
+    colours = pixels[partial] / opacity[partial, None] * opaque
+    pixels[partial] = colours if opaque == 1 else np.rint(colours).clip(max=opaque)

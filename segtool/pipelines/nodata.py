@@ -1,0 +1,75 @@
+"""Which pixels hold no data."""
+
+import numpy as np
+
+from segtool.structures.arrays import Array, Flags
+
+FRINGE = 16  # JPEG spreads an error over a block of so many pixels, and no further
+FRINGE_CONTEXT = 2 * FRINGE  # what `without_fringe` needs round a window
+
+
+def valid_in_all(*masks: Flags | None) -> Flags | None:
+    """The pixels that every mask keeps, or None if that is all of them."""
+    valid = None
+    for mask in masks:
+        if mask is not None:
+            valid = mask if valid is None else valid & mask
+    return None if valid is None or valid.all() else valid
+
+
+def over_bands(combine: np.ufunc, values: Array) -> Array:
+    """Band by band: NumPy is slow to reduce along a short last axis."""
+    result = values[..., 0].copy()
+    for band in range(1, values.shape[-1]):
+        combine(result, values[..., band], out=result)
+    return result
+
+
+def finite(pixels: Array) -> Flags | None:
+    """The pixels without NaN or infinity in any band."""
+    if pixels.dtype.kind != "f" or (flags := np.isfinite(pixels)).all():
+        return None
+    return over_bands(np.logical_and, flags)
+
+
+def differs_from(pixels: Array, nodata: float, has_alpha: bool = False) -> Flags:
+    """The pixels that a nodata value leaves. With `has_alpha`, the last band has no say."""
+    if pixels.dtype.kind == "f" and abs(nodata) >= (extreme := _nearly_largest(pixels)):
+        # Writers round the type's extreme to a few digits, in the tag or in the pixels too.
+        differs = pixels < extreme if nodata > 0 else pixels > -extreme
+    elif pixels.dtype.kind == "f":
+        differs = pixels != pixels.dtype.type(nodata)
+    else:
+        differs = pixels != (int(nodata) if float(nodata).is_integer() else nodata)
+    if has_alpha and pixels.shape[-1] > 1:
+        differs = differs[..., :-1]
+    # One band of a real pixel may well be 0, or any 8-bit value. It is never -9999.
+    could_be_data = nodata == 0 or pixels.itemsize == 1
+    return over_bands(np.logical_or if could_be_data else np.logical_and, differs)
+
+
+def _nearly_largest(pixels: Array) -> float:
+    return float(np.finfo(pixels.dtype).max) * (1 - 1e-5)
+
+
+def without_fringe(pixels: Array, nodata: float) -> Flags | None:
+    """The pixels that are not a collar's, where lossy compression has left it only nearly `nodata`.
+
+    Such pixels lie close to an area of exactly that value, and differ from it far less than the
+    data nearby do, or only in specks.
+    """
+    import cv2
+
+    def square(side: int) -> Array:
+        return np.ones((side, side), np.uint8)
+
+    distance = over_bands(np.maximum, np.abs(pixels.astype(np.float32) - nodata))
+    collar = cv2.erode((distance <= 1).view(np.uint8), square(3))
+    collar = cv2.bitwise_and(collar, cv2.dilate((distance == 0).view(np.uint8), square(3)))
+    if not collar.any():
+        return None
+    near = cv2.dilate(collar, square(2 * FRINGE + 3)).view(np.bool_)
+    nearby_data = cv2.dilate(cv2.erode(distance, square(3)), square(2 * FRINGE + 1))
+    is_data = distance > np.clip(0.3 * nearby_data, 4, 48)
+    is_solid = cv2.morphologyEx(is_data.view(np.uint8), cv2.MORPH_OPEN, square(3))
+    return np.asarray(is_solid.view(np.bool_) | ~near)

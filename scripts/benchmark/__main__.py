@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import cv2
 
-from scripts.benchmark import commands, quality, speed
+from scripts.benchmark import commands, quality, readers, speed
 from scripts.benchmark.bench import Bench
 from scripts.reproduce.page import fill_in
 from scripts.reproduce.study import ROOT
@@ -26,6 +26,7 @@ USUAL_PARTS = {
     "large": speed.large,
     "hard": speed.hard,
     "inputs": speed.inputs,
+    "readers": readers.readers,
     "stages": speed.stages,
     "writers": speed.writers,
     "batch": commands.batch,

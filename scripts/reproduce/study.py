@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 
 from scripts import scenes
-from segtool.evaluation.names import list_files, match_truth
+from segtool.batch.names import list_files, match_truth
 from segtool.evaluation.scores import Score, pool
 from segtool.evaluation.truth import Truth, read_truth
 from segtool.images.read import read_for_profile

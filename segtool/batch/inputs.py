@@ -1,6 +1,6 @@
 """From the inputs of a request to a list of images, each with its NAME."""
 
-# ruff: noqa: PTH100, PTH109, PTH112, PTH116, PTH118, PTH120
+# ruff: noqa: PTH109, PTH112, PTH116, PTH118, PTH120
 
 import fnmatch
 import hashlib
@@ -8,36 +8,19 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
+from msgspec.structs import replace
+
+from segtool.batch.band_files import band_group
+from segtool.batch.companions import Listings, scenes_of, with_files, with_masks, with_sidecars
+from segtool.batch.paths import absolute, below, is_hidden, leads_back
 from segtool.batch.request import Failure, Request
 from segtool.batch.unread import is_zarr, unread_kind
 from segtool.errors import UsageError
 from segtool.images.formats import looks_like_image
+from segtool.images.sidecars import is_sidecar_name
 from segtool.store.layout import OUTPUT_FOLDERS, is_output, is_output_folder
 from segtool.store.sources import Source, SourceState
-
-_SYSTEM_FOLDERS = frozenset(
-    {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
-)
-
-
-def absolute(path: str | Path) -> str:
-    """Links keep their names, unless a `..` makes it matter where they lead."""
-    return os.path.realpath(path) if ".." in str(path).split("/") else os.path.abspath(path)
-
-
-def below(folder: str, path: str) -> str | None:
-    """The part of `path` below `folder` ('' for the folder itself), or None if it is outside."""
-    if path == folder:
-        return ""
-    prefix = folder.rstrip("/") + "/"
-    return path[len(prefix) :] if path.startswith(prefix) else None
-
-
-def leads_back(folder: str, ancestors: Iterable[str]) -> bool:
-    """Whether a link has led to a folder that is being searched, or above it. Give real paths."""
-    return any(below(folder, ancestor) is not None for ancestor in ancestors)
 
 
 def _name_below(root: str, path: str) -> str | None:
@@ -90,6 +73,7 @@ class Inputs:
         self.unread: dict[str, str] = {}  # the format of passed-over images and videos
         self._request = request
         self._searched: set[str] = set()
+        self._listings, self._ungrouped = Listings(), 0
         self._shard = request.shard
         self._include = _glob_pattern(request.include)
         self._exclude = _glob_pattern(request.exclude)
@@ -100,6 +84,7 @@ class Inputs:
             self._add_input(absolute(path), is_listed=False)
         for path in request.listed or ():
             self._add_input(absolute(path), is_listed=True)
+        self._complete_sources()
 
     def covers(self, path: str) -> bool:
         """Whether the request is about the place where this source was."""
@@ -111,6 +96,17 @@ class Inputs:
         """Whether an image has come, gone or been written to since these were found."""
         now = Inputs(self._request, self.root, self._outs)
         return now.sources != self.sources or now.unreadable != self.unreadable
+
+    def _complete_sources(self) -> None:
+        """Part files into their scenes, and add masks and sidecars."""
+        parts, mask = self._request.band_files, self._request.mask
+        if self._ungrouped and not (self.sources or self.refused or self._shard):
+            raise UsageError(f"no image's name holds any of {', '.join(parts)} (--band-files).")
+        outs = sorted(self._outs, key=len)
+        sources = [each for source in self.sources.values() for each in scenes_of(source, outs)]
+        masked = sources if mask is None else list(with_masks(sources, mask))
+        self.sources = {each.name: with_sidecars(each, self._listings) for each in masked}
+        self.passed_over |= {each.name for each in sources} - self.sources.keys()
 
     def _add_input(self, given: str, is_listed: bool) -> None:
         name = _name_below(self.root, given)
@@ -162,15 +158,42 @@ class Inputs:
                 self._search(entry.path, name, (*ancestors, real))
 
     def _add_file(self, path: str, name: str, is_named: bool = False) -> None:
-        if not self._is_in_shard(name):
+        parts = self._request.band_files
+        group = band_group(name, parts, self._exists) if parts else None
+        if not self._is_in_shard(group[0] if group else name):
             return
         hidden = is_hidden(name.rpartition("/")[2])
         if hidden or not self._is_wanted(name):
             self.passed_over.add(name)
             return
         if not looks_like_image(path):
-            self._pass_over(name, unread_kind(path), is_named)
+            # `scenes/*` names the files that belong to the images too.
+            self._pass_over(name, unread_kind(path), is_named and not is_sidecar_name(name))
+        elif group:
+            self._add_group(group)
+        elif parts:
+            self.passed_over.add(name)
+            self._ungrouped += 1
+        else:
+            self._add_source(path, name, is_named)
+
+    def _exists(self, name: str) -> bool:
+        return self._listings.exists(os.path.join(self.root, name))
+
+    def _add_group(self, names: list[str]) -> None:
+        """Any one of an image's band files brings in the others."""
+        name, (first, *others) = names[0], (os.path.join(self.root, each) for each in names)
+        if name in self.sources or not self._is_wanted(name):
             return
+        if not self._exists(name):
+            self.refused[name] = Failure(name, f"its band file {first} is missing.")
+            return
+        self._add_source(first, name, is_named=False)
+        if source := self.sources.get(name):
+            source = replace(source, band_files=tuple(self._request.band_files))
+            self.sources[name] = with_files(source, "band", others)
+
+    def _add_source(self, path: str, name: str, is_named: bool) -> None:
         try:
             status = os.stat(path)
         except OSError as error:
@@ -222,8 +245,3 @@ class Inputs:
             is_out = real in self._outs or is_output_folder(real)
             self._places[folder] = [*places, (real, "")] if is_out else places
         return self._places[folder]
-
-
-def is_hidden(file_name: str) -> bool:
-    """Dot files, and the folders that operating systems and file servers leave about."""
-    return file_name.startswith(".") or file_name in _SYSTEM_FOLDERS

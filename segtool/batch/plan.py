@@ -16,7 +16,7 @@ from segtool.store.freshness import clash, judge
 from segtool.store.layout import SUMMARY
 from segtool.store.promises import read_promises
 from segtool.store.records import Record, iter_records
-from segtool.store.sources import Source, may_exist
+from segtool.store.sources import Source, file_name, may_exist
 from segtool.store.summary import summary_bytes
 
 _GONE = "the source is gone"
@@ -93,7 +93,9 @@ class _Planner:
         due = (self.plan.segment.keys() | self.inputs.unreadable.keys()) - self.recorded
         promised = read_promises(self.destination.out)
         root = self.destination.root_from_out
-        self.plan.promise = {name: os.path.join(root, name) for name in due - promised.keys()}
+        self.plan.promise = {
+            name: os.path.join(root, self._file_name(name)) for name in due - promised.keys()
+        }
         for name in promised.keys() - due:
             path = os.path.abspath(os.path.join(self.destination.out, promised[name]))
             is_renamed = self.names_by_path.get(path, name) != name
@@ -101,6 +103,10 @@ class _Planner:
             is_void = not may_exist(path) or (os.path.isdir(path) and os.access(path, os.R_OK))
             if name in self.recorded or is_renamed or is_unwanted or is_void:
                 self.plan.forget.add(name)
+
+    def _file_name(self, name: str) -> str:
+        source = self.inputs.sources.get(name)
+        return file_name(name, source.scene) if source else name
 
     def _consider_input(self, record: Record, source: Source) -> None:
         out = self.destination.out
@@ -132,7 +138,9 @@ class _Planner:
         covered, is_news = inputs.covers(place), record.status != "missing"
         if covered and not found and record.files and (is_news or self.request.prune):
             self.gone.append(place)
-        if self.request.prune and covered:
+        # Until a file can be read, its scenes are unknown, and it fails under its own name.
+        is_placeholder = found and not record.files and record.status == "failed"
+        if (self.request.prune or is_placeholder) and covered:
             self.plan.prune[record.name] = reason
             return
         if covered or is_news:

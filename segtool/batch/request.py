@@ -31,6 +31,8 @@ class Request:
     root: str | None = None
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    band_files: Sequence[str] = ()  # the parts in which the names of an image's files differ
+    mask: str | None = None  # a file, or a folder of them
     min_age: float = 0.0
     shard: tuple[int, int] | None = None  # share I of N, counted from 1
     jobs: int | None = None

@@ -107,7 +107,7 @@ def _next_task(unread: deque[Job], most: int) -> tuple[Task, list[Outcome]]:
 def _cost(job: Job) -> Cost:
     profiles = [destination.profile for destination in job.destinations]
     kinds = {kind for destination in job.destinations for kind in destination.kinds}
-    return estimate(job.source.path, profiles, kinds)
+    return estimate(job.source.image_files, profiles, kinds)
 
 
 def _settle(

@@ -5,7 +5,7 @@
 import os
 from collections.abc import Sequence
 
-from segtool.batch.inputs import absolute
+from segtool.batch.paths import absolute
 from segtool.batch.request import Target
 from segtool.errors import UsageError
 from segtool.outputs.kinds import DEFAULT_KINDS, check_kinds, kinds_for

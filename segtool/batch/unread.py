@@ -15,8 +15,8 @@ _SUFFIXES = {
     "HDF or netCDF": ".h5 .hdf .hdf5 .he5 .ims .nc .nc4",
     "camera raw": ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .srw .pef .3fr .erf .iiq .orf "
     ".raf .rw2 .rwl .x3f .mrw .kdc .dcr .raw",
-    "microscope": ".czi .nd2 .lif .lof .oib .oif .oir .vsi .zvi .dv .dm3 .dm4 .ser .mrxs .isyntax",
-    "GIS raster": ".img .vrt .ecw .sid .ntf .nitf .grib .grib2 .grb .hgt .bil .bip .bsq",
+    "microscope": ".lof .oib .oif .oir .vsi .zvi .dv .dm3 .dm4 .ser .mrxs .isyntax",
+    "GIS raster": ".img .ecw .sid .ntf .nitf .grib .grib2 .grb .hgt .bil .bip .bsq",
     "JPEG XL": ".jxl",
     "JPEG XR": ".jxr .wdp",
     "OpenEXR": ".exr",

@@ -6,7 +6,8 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
-from segtool.batch.inputs import Inputs, below
+from segtool.batch.inputs import Inputs
+from segtool.batch.paths import below
 from segtool.errors import UsageError
 
 

@@ -56,8 +56,9 @@ def run_job(
 ) -> Outcome:
     """Given an `error` that is already known, record that failure instead of trying."""
     source, outcome = job.source, Outcome(job.source.name)
+    error = source.problem or error
     share = len(job.destinations) > 1
-    producer = Producer(source.path, threads=threads, share=share, progress=progress)
+    producer = Producer(source.image_files, threads=threads, share=share, progress=progress)
     # A refused file may be huge, and must not be read through.
     checksums = [0] * len(source.files) if error else []
     for destination in job.destinations:

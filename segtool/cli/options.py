@@ -44,6 +44,13 @@ def _parse_shard(_context: object, _option: object, text: str | None) -> tuple[i
     return int(match[1]), int(match[2])
 
 
+def _parse_band_files(_context: object, _option: object, text: str | None) -> tuple[str, ...]:
+    parts = () if text is None else tuple(part.strip() for part in text.split(","))
+    if not all(parts) or len(set(parts)) < len(parts):
+        raise click.BadParameter(f"{text!r} is not a list of distinct parts, as in DAPI,GFP.")
+    return parts
+
+
 def _refuse_empty(_context: object, _option: object, text: str) -> Path:
     if not text:  # As from an unset variable. It would mean the current folder.
         raise click.BadParameter("it is empty. Name a folder.")
@@ -72,6 +79,18 @@ input_options = _together(
     click.argument("inputs", nargs=-1, required=True, metavar="INPUT..."),
     click.option("--include", multiple=True, metavar="GLOB", help="Take only these images."),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these images out."),
+    click.option(
+        "--band-files",
+        callback=_parse_band_files,
+        metavar="A,B,C",
+        help="Files whose names differ only in these parts are the bands of one image.",
+    ),
+    click.option(
+        "--mask",
+        type=click.Path(exists=True),
+        metavar="FILE-OR-FOLDER",
+        help="Pixels that are 0 there are no data. One file for all images, or one for each.",
+    ),
     _flag("-0", "--null", help="Paths on standard input end in NUL, as from find -print0."),
 )
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from segtool.batch.names import list_files, match_files, match_truth
 from segtool.batch.request import Listener
 from segtool.errors import ImageError
-from segtool.evaluation.names import list_files, match_files, match_truth
 from segtool.evaluation.scoring import Case, Source
 from segtool.profiles.load import load_profile
 from segtool.store.records import Record
@@ -72,8 +72,8 @@ def with_sources(cases: list[Case], folder: Path | None, listener: Listener) -> 
 
 
 def _unchanged_source(out: Path, record: Record) -> Source | None:
-    path = record.unchanged_source(out)
+    files = record.unchanged_source(out)
     try:
-        return Source(Path(path), record.profile()) if path else None
+        return Source(files, record.profile()) if files else None
     except ImageError:
         return None

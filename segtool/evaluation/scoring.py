@@ -8,23 +8,23 @@ from typing import NamedTuple
 import joblib
 import numpy as np
 
+from segtool.batch.names import itemise
 from segtool.batch.request import Listener
 from segtool.errors import ImageError, UsageError
 from segtool.evaluation.measures import score, score_without_truth
-from segtool.evaluation.names import itemise
 from segtool.evaluation.overlap import Labels
 from segtool.evaluation.scores import Score, pool
 from segtool.evaluation.truth import Truth, read_objects, read_truth_planes
 from segtool.images.image import Image
 from segtool.images.labels import read_labels
-from segtool.images.read import read_for_profile
+from segtool.images.read import Origin, read_for_profile
 from segtool.profiles.schema import Profile
 
 
 class Source(NamedTuple):
     """The image that was segmented, and the profile that says how to read it."""
 
-    path: Path
+    origin: Origin
     profile: Profile
 
 

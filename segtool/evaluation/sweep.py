@@ -47,12 +47,12 @@ def run_sweep(request: Request, sweep: Sweep, listener: Listener) -> tuple[Tally
     ]
     inputs = find_inputs(request, targets)
     if sweep.truth is not None:
-        from segtool.evaluation.names import match_truth
+        from segtool.batch.names import match_truth
 
         # Missing truth should stop the sweep before the long work, not after it.
         plan = run_batch(dataclasses.replace(request, dry_run=True), targets).planned
         names = sorted({step.image for step in plan if step.action == "segment"})
-        match_truth(names, sweep.truth, {name: [f"{inputs.root}/{name}"] for name in names})
+        match_truth(names, sweep.truth, {name: [inputs.sources[name].path] for name in names})
     tally = run_batch(request, targets, listener)
     if request.dry_run:
         return tally, None

@@ -78,7 +78,8 @@ def _microscope_module(format_name: str) -> ModuleType:
     try:
         return importlib.import_module(f"segtool.images.{format_name}")
     except ImportError as error:
-        raise missing_extra(format_name.upper(), "microscope") from error
+        what = "CZI, on Python 3.13 or earlier," if format_name == "czi" else format_name.upper()
+        raise missing_extra(what, "microscope") from error
 
 
 def _needs_gdal(path: Path, format_name: str, has_sidecars: bool) -> bool:

@@ -13,6 +13,15 @@ from segtool.images.formats import envi_header, first_bytes
 _LONGEST_AUX_XML = 1 << 24
 # GIS programs also leave mere statistics in an .aux.xml, whenever they show an image.
 _MEANINGFUL_AUX_XML = re.compile(rb"<(SRS|GeoTransform|GCPList|NoDataValue|GeodataXform)\b")
+_SIDECAR_NAME = re.compile(
+    r"\.(aux\.xml|aux|msk|ovr|rrd|ige|hdr|prj|wld|lifext|(tf|jg|pg|j2|gf|bp|tiff?|jpe?g|png|jp2)w)$",
+    re.IGNORECASE,
+)
+
+
+def is_sidecar_name(name: str) -> bool:
+    """Whether a file has the suffix of one that only describes an image."""
+    return bool(_SIDECAR_NAME.search(name))
 
 
 def world_file(path: str, exists: Callable[[str], bool] = os.path.isfile) -> str | None:

@@ -9,10 +9,16 @@ import numpy as np
 from tifffile import COMPRESSION, TiffFile, TiffPageSeries
 
 from segtool.images.calibration import Calibration
-from segtool.images.decoding import as_displayed, decoding_errors, swaps_axes
+from segtool.images.decoding import as_displayed, decoding_errors, swaps_axes, truncated_error
 from segtool.images.georeference import read_georeference
 from segtool.images.image import ALL, DecodedByPlanes, Header, Pixels, PixelSize, Window
-from segtool.images.tiff_layout import check_complete, find_layout, open_tiff, tiff_scenes
+from segtool.images.tiff_layout import (
+    check_complete,
+    find_layout,
+    has_lost_tags,
+    open_tiff,
+    tiff_scenes,
+)
 from segtool.images.tiff_metadata import read_band_names, read_calibration
 from segtool.images.tiff_samples import needs_colour_conversion, sample_rules
 from segtool.images.tiff_segments import (
@@ -28,7 +34,10 @@ _LOSSY = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.WEBP)
 
 def count_scenes(path: Path) -> int:
     with open_tiff(path) as tiff:
-        return len(tiff_scenes(tiff))
+        scenes = tiff_scenes(tiff)
+        if has_lost_tags(tiff, tiff.pages.first):  # such as the one that lists the scenes
+            raise truncated_error()
+        return len(scenes)
 
 
 class TiffImage(DecodedByPlanes):

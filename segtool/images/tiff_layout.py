@@ -135,7 +135,7 @@ def check_complete(tiff: TiffFile, layout: Layout) -> None:
             if absent := sum(page is None for page in pages):
                 raise missing_planes(len(pages) - absent, len(pages))
             ends.extend(map(_end_of_data, pages))
-    if max(ends) > tiff.filehandle.size or _has_lost_tags(tiff, layout.page):
+    if max(ends) > tiff.filehandle.size or has_lost_tags(tiff, layout.page):
         raise truncated_error()
     # An ImageJ stack above 4 GB lists one page only. Cut short, it would pass for that plane.
     fell_back = tiff.is_imagej and layout.parts[0].kind != "imagej" and len(tiff.pages) == 1
@@ -143,7 +143,7 @@ def check_complete(tiff: TiffFile, layout: Layout) -> None:
         raise truncated_error()
 
 
-def _has_lost_tags(tiff: TiffFile, page: TiffPage) -> bool:
+def has_lost_tags(tiff: TiffFile, page: TiffPage) -> bool:
     """tifffile drops a tag whose value lies past the end of the file."""
     form, file = tiff.tiff, tiff.filehandle
     file.seek(page.offset)

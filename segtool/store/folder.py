@@ -14,6 +14,7 @@ from segtool.profiles.load import load_profile
 from segtool.store import files
 from segtool.store.layout import MANIFEST, MARKER, PROFILE, RUN_FILES, SWEEP_FILES
 from segtool.store.records import FORMAT_VERSION, Record, check_format, encode, read_records
+from segtool.store.sources import file_name
 
 _LONG_AGO = 347_155_200  # 1981: older than any image, yet a time that a ZIP file can hold
 
@@ -50,7 +51,11 @@ def read_marker(out: str | Path) -> Marker:
 
 def _from_records(records: list[Record], checksums: dict[str, list[int]]) -> Marker:
     records.sort(key=lambda record: record.finished, reverse=True)
-    paths = [(each.name, path) for each in records for path in (each.source, each.source_from_out)]
+    paths = [
+        (file_name(each.name, each.scene), path)
+        for each in records
+        for path in (each.source, each.source_from_out)
+    ]
     roots = dict.fromkeys(path.removesuffix(f"/{name}") or "/" for name, path in paths if path)
     root, *other_roots = roots or [""]
     written = {file.kind for record in records for file in record.files}

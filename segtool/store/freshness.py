@@ -65,6 +65,8 @@ def why_outdated(record: Record, source: Source, destination: Destination) -> st
         return "the settings or the model changed"
     if record.algorithm_version != ALGORITHM_VERSION:
         return "the algorithm changed"
+    if source.problem or record.band_files != source.band_files:
+        return "its files changed"
     likeness = compare(record.source_files(record.source), source.files)
     return {"same": "", "changed": "the image changed", "unknown": UNREADABLE}[likeness]
 

@@ -14,7 +14,7 @@ from segtool.store import files
 from segtool.store.destination import Destination
 from segtool.store.freshness import UNREADABLE, altered_kinds, clash, is_intact, judge, why_outdated
 from segtool.store.records import Record, WrittenFile, encode, read_record, record_path
-from segtool.store.sources import Source, SourceState
+from segtool.store.sources import Source, SourceState, file_name
 
 # The suffix and the content of each kind of output.
 Outputs = Mapping[str, tuple[str, files.Content]]
@@ -146,13 +146,16 @@ def as_made_from(
     return replace(
         record,
         source=source.path,
-        source_from_out=f"{destination.root_from_out}/{source.name}",
+        source_from_out=f"{destination.root_from_out}/{file_name(source.name, source.scene)}",
         source_state=source.state,
         source_checksum=checksums[0],
         companions=tuple(
             replace(file, path=os.path.relpath(file.path, folder), checksum=checksum)
             for file, checksum in zip(source.companions, checksums[1:], strict=True)
         ),
+        band_files=source.band_files,
+        scene=source.scene,
+        scenes=source.scenes,
         settings=destination.settings,
         settings_digest=destination.digest,
     )

@@ -14,9 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from segtool.errors import ImageError, ProfileError, UsageError
+from segtool.images.files import ImageFiles
 from segtool.profiles.load import stored_profile
 from segtool.profiles.schema import Profile
-from segtool.store.sources import Likeness, SourceFile, SourceState, compare, may_exist
+from segtool.store.sources import Likeness, SourceFile, SourceState, compare, image_files, may_exist
 
 FORMAT_VERSION = 1
 
@@ -54,6 +55,9 @@ class Record(Struct, frozen=True, kw_only=True):
     source_state: SourceState = SourceState(0, 0, 0)
     source_checksum: int = 0
     companions: tuple[SourceFile, ...] = ()  # with paths from the source's folder
+    band_files: tuple[str, ...] = ()  # as given to --band-files
+    scene: int = 0  # from 1, if the file has several
+    scenes: int = 0  # in the file; 0 if they were not counted
     height: int = 0
     width: int = 0
     bands: int = 0
@@ -108,11 +112,14 @@ class Record(Struct, frozen=True, kw_only=True):
             return "unknown"
         return compare(recorded, present)
 
-    def unchanged_source(self, out: str | Path) -> str | None:
+    def unchanged_source(self, out: str | Path) -> ImageFiles | None:
         """Where the very source that was segmented can be read, if anywhere."""
         places = dict.fromkeys([self.source, self.moved_source(out)])
         readable = (place for place in places if os.access(place, os.R_OK))
-        return next((place for place in readable if self.compare_at(place) == "same"), None)
+        for place in readable:
+            if self.compare_at(place) == "same":
+                return image_files(self.source_files(place), self.band_files, self.scene)
+        return None
 
     def file(self, kind: str) -> str | None:
         """The path below OUT of one kind of output, if it was written."""

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from segtool.images.files import ImageFiles
 from segtool.store.files import checksum_if_readable
 
 # `unknown`: a file has its old size and time, but its content cannot be read to make sure.
@@ -46,6 +47,14 @@ class Source(Struct, frozen=True, gc=False):
     path: str
     state: SourceState
     companions: tuple[SourceFile, ...] = ()
+    band_files: tuple[str, ...] = ()  # the names of the bands in its first file and `band` files
+    scene: int = 0  # from 1, in a file that has several
+    scenes: int = 1
+    problem: str = ""  # why it cannot be read, such as a file that is missing
+
+    @property
+    def image_files(self) -> ImageFiles:
+        return image_files(self.files, self.band_files, self.scene)
 
     @property
     def files(self) -> tuple[SourceFile, ...]:
@@ -58,6 +67,25 @@ class Source(Struct, frozen=True, gc=False):
     def is_being_written(self) -> bool:
         """Whether any file was written to or removed since the source was found."""
         return any(map(_is_being_written, self.files))
+
+
+def scene_name(name: str, scene: int) -> str:
+    """The NAME of one of a file's several scenes, counted from 1."""
+    return f"{name}/scene-{scene}"
+
+
+def file_name(name: str, scene: int) -> str:
+    """The path below the root of the file that an image is in."""
+    return name.rpartition("/")[0] if scene else name
+
+
+def image_files(files: Sequence[SourceFile], band_files: Sequence[str], scene: int) -> ImageFiles:
+    """A source as the readers take it."""
+    bands = [file.path for file in files if file.role in ("image", "band")]
+    mask = next((file.path for file in files if file.role == "mask"), None)
+    return ImageFiles(
+        bands[0], max(scene - 1, 0), tuple(zip(band_files, bands, strict=False)), mask
+    )
 
 
 def _is_being_written(file: SourceFile) -> bool:

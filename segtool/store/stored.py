@@ -51,10 +51,10 @@ def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
 
 def open_source(out: Path, record: Record) -> contextlib.AbstractContextManager[Image | None]:
     """None if the source is gone, or is no longer the image that was segmented."""
-    path = record.unchanged_source(out)
-    if path is None:
+    files = record.unchanged_source(out)
+    if files is None:
         return contextlib.nullcontext()
-    return hold_or_stream(path, record.profile().input)
+    return hold_or_stream(files, record.profile().input)
 
 
 def is_as_written(out: Path, record: Record, kind: str) -> bool:

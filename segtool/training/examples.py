@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.batch.inputs import Inputs, choose_root
+from segtool.batch.names import itemise, match_truth
 from segtool.batch.request import Request
 from segtool.errors import ImageError, UsageError
-from segtool.evaluation.names import itemise, match_truth
 from segtool.evaluation.overlap import Labels
 from segtool.evaluation.truth import Truth, read_truth_planes
 from segtool.images.image import Image
-from segtool.images.read import read_for_profile
+from segtool.images.read import Origin, read_for_profile
 from segtool.outputs.display import centres
 from segtool.pipelines.learned import find_reduction
 from segtool.pipelines.tiles import split
@@ -30,7 +30,7 @@ NO_DATA = "all its pixels are transparent or no data."
 
 class Labelled(NamedTuple):
     name: str
-    image: Path
+    image: Origin
     truth: Path
 
     def read(self, profile: LearnedProfile) -> tuple[Image, list[Truth]]:
@@ -62,13 +62,14 @@ def _pieces(labels: Labels) -> Labels:
 def find_labelled(request: Request, truth: Path) -> list[Labelled]:
     inputs = Inputs(request, choose_root(request, ()), ())
     refuse([f"{name}: {failure.error}" for name, failure in inputs.unreadable.items()])
-    images = {name: Path(source.path) for name, source in inputs.sources.items()}
+    refuse([f"{name}: {each.problem}" for name, each in inputs.sources.items() if each.problem])
+    images = {name: source.image_files for name, source in inputs.sources.items()}
     # The truth may be a sub-folder of the images.
     truth_folder = truth.resolve()
     names = [
         name
-        for name, path in images.items()
-        if not path.parent.resolve().is_relative_to(truth_folder)
+        for name, files in images.items()
+        if not Path(files.path).parent.resolve().is_relative_to(truth_folder)
     ]
     if len(names) < 2:
         raise UsageError(

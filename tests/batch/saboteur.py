@@ -18,7 +18,7 @@ from segtool.cli import main
 
 
 def produce_with_mishaps(producer, destination, produce=product.Producer.produce):
-    source = Path(producer.origin)
+    source = Path(producer.origin.path)
     flag = source.parent.parent / f"{source.stem}.pid"
     if source.name.startswith(("endless", "once")) and not flag.exists():
         flag.write_text(str(os.getpid()))

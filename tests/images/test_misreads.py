@@ -22,7 +22,7 @@ def tif(tmp_path):
     return tmp_path / "image.tif"
 
 
-def test_each_known_fault_gives_its_right_values(data):
+def test_each_known_fault_is_read_and_segmented_rightly(data):
     pytest.importorskip("rasterio")
     for row in rows_of(data / "faults/expected.tsv"):
         path = data / "faults" / row["file"]
@@ -190,7 +190,7 @@ def test_nodata_near_the_largest_float_is_found(tif, in_pixels):
 
 
 @pytest.mark.parametrize("options", [{}, {"photometric": "ycbcr"}, {"jpeg_quality": 50}])
-def test_a_jpeg_collar_leaves_no_fringe(tif, options):
+def test_a_jpeg_collar_is_segmented_without_a_fringe(tif, options):
     inside = cv2.fillPoly(
         np.zeros((256, 256), np.uint8), [np.int32([[60, 9], [245, 70], [190, 250], [9, 180]])], 1
     )
@@ -207,7 +207,7 @@ def test_a_jpeg_collar_leaves_no_fringe(tif, options):
         assert_array_equal(image.read(0, slice(30, 90), slice(7, 99))[1], valid[30:90, 7:99])
 
 
-def test_a_nodata_setting_adds_to_the_files_own(tif):
+def test_a_nodata_setting_serves_files_and_segmented_arrays(tif):
     tifffile.imwrite(tif, np.int16([[-9999, 7, 8]]), extratags=[(42113, "s", 0, "-9999", True)])
     assert read(tif, nodata=7).valid.ravel().tolist() == [False, False, True]
     assert segment([[7, 8]], overrides={"input.nodata": 7}).labels.tolist() == [[0, 1]]

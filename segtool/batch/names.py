@@ -1,4 +1,4 @@
-"""Pair images with the files of another folder (truth, or sources) by name."""
+"""Pair images with the files of another folder (truth, masks or sources) by name."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from segtool.batch.inputs import is_hidden, leads_back
+from segtool.batch.paths import is_hidden, leads_back
 from segtool.errors import UsageError
 from segtool.images.formats import SUFFIXES, looks_like_image
 
@@ -21,7 +21,14 @@ Ranks = dict[PurePosixPath, tuple[int, ...]]
 def match_truth(
     names: Iterable[str], folder: Path, sources: Mapping[str, Iterable[str]] | None = None
 ) -> dict[str, Path]:
-    """The truth of each image name (a relative path). A UsageError names those without.
+    """The truth of each image name (a relative path). A UsageError names those without."""
+    return _one_each(truth_candidates(names, folder, sources), folder, "truth")
+
+
+def truth_candidates(
+    names: Iterable[str], folder: Path, sources: Mapping[str, Iterable[str]] | None = None
+) -> dict[str, list[PurePosixPath]]:
+    """The files below the folder that fit each image name best, as its truth or its mask.
 
     `w_mask.png` and the like stand for `w.png`, and win over it: where both lie together, the
     plain name is the picture. An image's own `sources` are never its truth, and an image that
@@ -51,8 +58,7 @@ def match_truth(
             ranked |= {file: rank for file in free if not is_source(name, file)}
     best = {name: _best(ranked) for name, ranked in ranks.items()}
     truths = _identities(folder / file for found in best.values() for file in found)
-    best = {name: found for name, found in best.items() if found or not own[name] & truths}
-    return _one_each(best, folder, "truth")
+    return {name: found for name, found in best.items() if found or not own[name] & truths}
 
 
 def match_files(names: Iterable[str], folder: Path, role: str) -> dict[str, Path]:

@@ -2,9 +2,9 @@ from unittest import mock
 
 import pytest
 
+from segtool.batch import names as matching
+from segtool.batch.names import match_truth
 from segtool.errors import UsageError
-from segtool.evaluation import names as matching
-from segtool.evaluation.names import match_truth
 
 
 def match(folder, names, files):

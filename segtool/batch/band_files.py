@@ -1,0 +1,24 @@
+"""Finds the files that are the bands of one image, by the parts in which their names differ."""
+
+import re
+from collections.abc import Callable, Sequence
+
+
+def band_group(name: str, parts: Sequence[str], exists: Callable[[str], bool]) -> list[str] | None:
+    """A NAME for each of `parts`, among them `name`. None if it has no such part.
+
+    Where a name can be taken apart in several ways, the one that finds most files wins, and then
+    the longest part and the last.
+    """
+    options = []
+    for part in parts:
+        # The part `ch1` is not in `ch10`.
+        before, after = (r"(?<!\d)" * part[0].isdigit(), r"(?!\d)" * part[-1].isdigit())
+        pattern = re.compile(before + re.escape(part) + after)
+        found = list(pattern.finditer(name))
+        # Each occurrence alone, and all together, as in `DAPI/a_DAPI.tif`.
+        splits = [(match.start(), [name[: match.start()], name[match.end() :]]) for match in found]
+        for position, pieces in splits + [(-1, pattern.split(name))] * (len(found) > 1):
+            group = [other.join(pieces) for other in parts]
+            options.append((sum(map(exists, group)), len(part), position, group))
+    return max(options)[-1] if options else None

@@ -28,7 +28,8 @@ reproduce: $(DEV)/ready
 	$(DEV)/bin/python -m scripts.reproduce "$(DATA)" $(ARGS)
 
 model: $(DEV)/ready
-	OPENBLAS_NUM_THREADS=1 $(DEV)/bin/python -m scripts.train_builtin "$(DATA)" $(ARGS)
+	$(DEV)/bin/python -m pip install --quiet torch==2.13.0
+	OPENBLAS_NUM_THREADS=1 $(DEV)/bin/python -m scripts.model "$(DATA)" $(ARGS)
 
 clean:
 	rm -rf .venv

@@ -92,6 +92,7 @@ def _exercise(destinations: Sequence[Destination]) -> None:
     from segtool.images.image import ArrayImage
     from segtool.outputs.render import render
     from segtool.pipelines.api import segment_plane, warm_up
+    from segtool.profiles.load import load_profile
 
     cv2.setNumThreads(1)  # OpenCV's threads would not survive the fork.
     for destination in destinations:
@@ -104,3 +105,5 @@ def _exercise(destinations: Sequence[Destination]) -> None:
             # A GeoPackage of polygons holds the region table too.
             for kind in writers + ["regions"] * ("polygons" in writers):
                 render(kind, image, [result], profile)
+            if result.is_judged and callable(result.background):
+                warm_up(load_profile("default"))  # which has judged it

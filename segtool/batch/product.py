@@ -122,6 +122,9 @@ class Producer:
             planes=len(results),
             regions=tuple(int(result.regions) for result in results),
             t0=tuple(None if result.t0 is None else float(result.t0) for result in results),
+            objects=tuple(result.object_count if result.is_judged else None for result in results),
+            background=tuple(map(_background_labels, results)),
+            scale=tuple(float(f"{result.scale:.4g}") for result in results),
             band_names=image.header.band_names,
             notes=tuple(dict.fromkeys(notes)),
             seconds=round(rendered - started, 4),
@@ -149,6 +152,10 @@ class Producer:
             )
             for plane, cache in enumerate(caches)
         ]
+
+
+def _background_labels(result: "Segmentation") -> tuple[int, ...] | None:
+    return tuple(result.is_background.nonzero()[0].tolist()) if result.is_judged else None
 
 
 def _render_all(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from segtool.batch.paths import absolute
 from segtool.batch.request import Target
 from segtool.errors import UsageError
-from segtool.outputs.kinds import DEFAULT_KINDS, check_kinds, kinds_for
+from segtool.outputs.kinds import check_kinds, default_kinds, kinds_for
 from segtool.profiles.load import (
     digested_settings,
     load_profile,
@@ -43,7 +43,7 @@ def resolve(target: Target, save: Sequence[str], root: str) -> Destination:
     check_kinds(save, profile)
     for path in (SUMMARY, PROFILE):
         check_run_file(out, path)
-    wanted = {"labels", *save, *marker.kinds} if save or marker.kinds else DEFAULT_KINDS
+    wanted = {"labels", *save, *marker.kinds} if save or marker.kinds else default_kinds(profile)
     digested = digested_settings(profile)
     return Destination(
         out=out,

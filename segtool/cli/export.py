@@ -61,8 +61,8 @@ def command(
     if lacking := export.without_pixels:
         console.warn(
             f"The source is gone or unreadable for {len(lacking)} of {len(export.records)} images, "
-            f"such as {min(lacking)}. Their regions have no intensities or physical area, and only "
-            "the main background is recognised. To get those, run segtool again with "
+            f"such as {min(lacking)}. Their regions have no intensities or physical area. "
+            "To get those, run segtool again with "
             "--save regions where the sources are."
         )
     click.get_current_context().exit(1 if export.failed else 0)

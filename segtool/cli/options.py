@@ -63,7 +63,7 @@ jobs_option = _together(
     click.option("-j", "--jobs", type=_COUNT, metavar="N", help="Cores to use. [default: all]")
 )
 
-# Gives `profile`, `settings`, `regions`, `region_size` and `min_size`: see `take_profile`.
+# Gives `profile`, `settings`, `regions`, `region_size`, `min_size` and `diameter`.
 profile_options = _together(
     click.option("-p", "--profile", metavar="PROFILE", help="A built-in name or a YAML file."),
     click.option(
@@ -72,6 +72,12 @@ profile_options = _together(
     click.option("--regions", type=_COUNT, metavar="N", help="Cut at exactly N regions."),
     click.option("--region-size", type=_COUNT, metavar="PIXELS", help="Cut at this mean size."),
     click.option("--min-size", type=_COUNT, metavar="PIXELS", help="The smallest region."),
+    click.option(
+        "--diameter",
+        type=click.FloatRange(min=1),
+        metavar="PIXELS",
+        help="The usual width of an object. It fixes the working scale, which is otherwise found.",
+    ),
 )
 
 # For `make_request`.
@@ -118,8 +124,8 @@ run_options = _together(
         "--save",
         multiple=True,
         metavar="KIND,...",
-        help="Outputs beside labels: overlay (the default), mean, atoms, edges, strength, "
-        "regions, polygons.",
+        help="Outputs beside labels: overlay (the default), objects, mean, atoms, edges, "
+        "strength, regions, polygons.",
     ),
     jobs_option,
     quiet_option,
@@ -153,6 +159,7 @@ def take_profile(options: dict[str, Any]) -> tuple[str | None, dict[str, object]
 
     overrides = dict(map(parse_override, options.pop("settings")))
     sizes = {key: options.pop(key) for key in ("regions", "region_size", "min_size")}
+    sizes["scale.diameter"] = options.pop("diameter")
     if sizes["regions"] and sizes["region_size"]:
         raise UsageError("--regions and --region-size both say where to cut. Give one of them.")
     overrides |= {key: value for key, value in sizes.items() if value is not None}

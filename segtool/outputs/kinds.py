@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from segtool.errors import ImageError, UsageError
 from segtool.profiles.fields import suggestion
-from segtool.profiles.schema import Profile, WatershedProfile
+from segtool.profiles.schema import LearnedProfile, Profile, WatershedProfile
 
 if TYPE_CHECKING:
     from segtool.images.georeference import Georeference
 
-KINDS = ("labels", "overlay", "mean", "atoms", "edges", "strength", "regions", "polygons")
-DEFAULT_KINDS = ("labels", "overlay")
+KINDS = (
+    *("labels", "overlay", "mean", "atoms", "edges", "strength", "regions", "polygons"),
+    "objects",
+)
 # These are painted on the whole image at once, so it cannot be streamed.
 WHOLE_IMAGE_KINDS = ("edges", "strength")
 
@@ -23,6 +25,12 @@ class Output(NamedTuple):
 
     suffix: str
     data: bytes | Path
+
+
+def default_kinds(profile: Profile) -> tuple[str, ...]:
+    """What a run into a new folder saves if it is not told."""
+    counts = isinstance(profile, LearnedProfile) and profile.merge.model == "objects"
+    return ("labels", "overlay", "objects") if counts else ("labels", "overlay")
 
 
 def kinds_for(profile: Profile) -> tuple[str, ...]:

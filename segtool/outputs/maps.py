@@ -1,4 +1,4 @@
-"""The outputs that hold one number per pixel: labels, atoms, edges and strength."""
+"""The outputs that hold one number per pixel: labels, objects, atoms, edges and strength."""
 
 from __future__ import annotations
 
@@ -21,6 +21,11 @@ _LARGEST_UINT16 = 65535
 def write_labels(file: File, image: Image, results: Sequence[Segmentation], _: Profile) -> str:
     largest = max(result.regions for result in results)
     return _write_numbers(file, image, [result.label_rows for result in results], largest)
+
+
+def write_objects(file: File, image: Image, results: Sequence[Segmentation], _: Profile) -> str:
+    largest = max(result.regions for result in results)
+    return _write_numbers(file, image, [result.object_rows for result in results], largest)
 
 
 def write_atoms(file: File, image: Image, results: Sequence[Segmentation], _: Profile) -> str:

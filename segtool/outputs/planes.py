@@ -12,6 +12,10 @@ class LabelPlane(Protocol):
     def shape(self) -> tuple[int, int]:
         """Height and width."""
 
+    @property
+    def is_background(self) -> Pixels:
+        """A flag for each label, from 0."""
+
     def label_rows(self, rows: slice) -> Pixels:
         """These rows at full width, as int32."""
 

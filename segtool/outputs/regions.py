@@ -32,13 +32,9 @@ def region_tables(image: Image | None, results: Sequence[LabelPlane]) -> Iterato
 
 
 def measure_regions(result: LabelPlane, image: Image | None = None, plane: int = 0) -> Table:
-    """Measure one plane.
-
-    Without the image there are no intensity columns, and only the main background is recognised.
-    """
+    """Measure one plane. Without the image there are no intensity columns."""
     runs = find_runs(label_bands(result))
     labels, sums = measure_shapes(runs)
-    perimeter, exposure = (column[labels] for column in _measure_rims(runs))
     values = {} if image is None else _measure_values(runs, pixel_bands(image, plane), labels)
     pixel_size = None if image is None else image.header.pixel_size
     touches_far_side = (sums.bottom == runs.height) | (sums.right == runs.width)
@@ -46,11 +42,11 @@ def measure_regions(result: LabelPlane, image: Image | None = None, plane: int =
         "plane": np.full(len(labels), plane),
         "label": labels,
         **_position_columns(sums),
-        "perimeter": perimeter,
+        "perimeter": _perimeters(runs)[labels],
         **_ellipse_columns(sums),
         **_band_columns(values),
         "touches_border": (sums.top == 0) | (sums.left == 0) | touches_far_side,
-        "is_background": _find_background(exposure, sums.area, values),
+        "is_background": result.is_background[labels],
         "neighbors": _list_neighbors(runs, labels),
         **({} if pixel_size is None else _physical_columns(sums.area, pixel_size)),
     }
@@ -107,11 +103,11 @@ def _ellipse_columns(sums: ShapeSums) -> Table:
     }
 
 
-def _measure_rims(runs: Runs) -> tuple[Array, Array]:
+def _perimeters(runs: Runs) -> Array:
     labels, rims = np.zeros((2, 4, runs.width + 2), np.int32)
-    perimeter, exposure = np.zeros((2, runs.regions + 1))
-    sum_rims(runs, labels, rims, perimeter, exposure)
-    return perimeter, exposure
+    perimeter = np.zeros(runs.regions + 1)
+    sum_rims(runs, labels, rims, perimeter)
+    return perimeter
 
 
 def _measure_values(runs: Runs, row_bands: Iterable[Array], labels: Array) -> Table:
@@ -147,21 +143,6 @@ def _physical_columns(area: Array, pixel_size: PixelSize) -> Table:
         "area_physical": area * (pixel_size.width * pixel_size.height),
         "area_unit": np.full(len(area), f"{unit}^2", object),
     }
-
-
-def _find_background(exposure: Array, area: Array, values: Table) -> Array:
-    """The region with most pixels on the edge of the data, and those that look like it.
-
-    A region looks like it if, in every band, their means differ by at most its standard deviation.
-    """
-    is_background = np.zeros(len(area), bool)
-    if len(area):
-        main = np.lexsort((area, exposure))[-1]
-        if values:
-            differs = np.abs(values["mean"] - values["mean"][main]) > values["std"][main]
-            is_background = ~differs.any(axis=1)
-        is_background[main] = True
-    return np.asarray(is_background)
 
 
 def _list_neighbors(runs: Runs, labels: Array) -> Array:

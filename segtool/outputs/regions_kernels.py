@@ -108,11 +108,10 @@ _PERIMETER_WEIGHTS = _perimeter_weights()
 
 
 @kernel
-def sum_rims(runs: Runs, labels: Array, rims: Array, perimeter: Array, exposure: Array) -> None:
+def sum_rims(runs: Runs, labels: Array, rims: Array, perimeter: Array) -> None:
     """Walk the pixels that have a side on another label.
 
-    `exposure` counts those that have a side on no data or on the image's edge. `labels` and `rims`
-    are zeroed scratch, 4 x (width + 2), that hold the latest rows in rotation.
+    `labels` and `rims` are zeroed scratch, 4 x (width + 2), that hold the latest rows in rotation.
     """
     for row in range(runs.height + 2):
         newest = labels[row & 3]
@@ -128,9 +127,6 @@ def sum_rims(runs: Runs, labels: Array, rims: Array, perimeter: Array, exposure:
             sides = _count(label, upper[x], lower[x], middle[x - 1], middle[x + 1])
             corners = _count(label, upper[x - 1], upper[x + 1], lower[x - 1], lower[x + 1])
             perimeter[label] += _PERIMETER_WEIGHTS[sides, corners]
-            up, down = labels[(row - 3) & 3, x], labels[(row - 1) & 3, x]
-            left, right = labels[(row - 2) & 3, x - 1], labels[(row - 2) & 3, x + 1]
-            exposure[label] += _count(0, up, down, left, right) > 0
 
 
 @helper

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # The module that holds `write_<kind>(file, image, results, profile)`, which returns the suffix.
 _MODULES = {
     "labels": "maps",
+    "objects": "maps",
     "atoms": "maps",
     "edges": "maps",
     "strength": "maps",

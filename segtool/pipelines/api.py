@@ -1,5 +1,6 @@
 """The one way from pixels to a segmentation, for Python callers and the commands alike."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from segtool.pipelines.segmentation import Segmentation
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import ArrayPlane, Plane, Scene, map_plane, whole
 from segtool.profiles.load import builtin_names, load_profile
+from segtool.profiles.models import own_model
 from segtool.profiles.schema import (
     C1Profile,
     C2Profile,
@@ -60,6 +62,9 @@ def segment(
     if settings.input.nodata is not None:
         has_data = differs_from(pixels, settings.input.nodata)
         valid = has_data if valid is None else valid & has_data
+    if not isinstance(settings, LearnedProfile) or own_model(settings):
+        # The background may be judged later, when the caller has put other pixels in the arrays.
+        pixels, valid = pixels.copy(), None if valid is None else valid.copy()
     colour = pixels.shape[2] == 3 and settings.input.layers != "bands"
     return segment_plane(ArrayPlane(pixels, valid, colour), settings)
 
@@ -89,6 +94,9 @@ def segment_plane(
 def _segment_scene(scene: Scene, profile: Profile, work: Work) -> Segmentation:
     uncut = msgspec.structs.replace(profile, regions=None, region_size=None)
     result = work.shared("tree", uncut, lambda: _run_pipeline(scene, uncut, work))
+    if result.background is None:
+        judge = functools.partial(_run_pipeline, scene, _builtin(), Work(threads=work.threads))
+        result = dataclasses.replace(result, background=judge)
     if profile.region_size is not None:
         area = result.area
         return result.stopped_at(max(round(area / profile.region_size), min(area, 1)))
@@ -120,7 +128,7 @@ def warm_up(profile: Profile) -> None:
         profile = replace(profile, tiling=TilingSettings(size=32))
     variants = [profile]
     if isinstance(profile, LearnedProfile):
-        scales = ScaleSettings("never", megapixels=1), ScaleSettings("always", megapixels=1e-4)
+        scales = ScaleSettings(26, "never", megapixels=1), ScaleSettings("auto", "always", 1e-4)
         variants = [replace(profile, scale=scale) for scale in scales]
     pixels = np.random.default_rng(0).integers(0, 256, (12, 48, 3), np.uint8)
     for variant in variants:

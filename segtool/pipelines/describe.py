@@ -4,7 +4,7 @@ Nothing here is scaled by the window's own extremes, so tiles of one image agree
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -18,6 +18,8 @@ from segtool.stages.learned.edge_cues import (
     describe_edges,
     with_strength,
 )
+from segtool.stages.learned.map_cues import add_map_sums
+from segtool.stages.learned.maps import MapNetwork, Maps, blank_maps
 from segtool.stages.learned.network import Network, logits
 from segtool.stages.learned.region_cues import ATOM_OUTLINE, ON_FRAME, sum_region_cues
 from segtool.stages.reliable_edges import EdgeEvidence, label_reliable_edges
@@ -29,12 +31,16 @@ from segtool.structures.pieces import label_pieces
 from segtool.structures.region_graph import RegionGraph, measure_regions, sum_outlines
 from segtool.structures.tiled_labels import TiledLabels
 
+BOUNDARY_LEVELS = 80  # what a sure boundary in the maps adds to the relief that is flooded
+
 
 @dataclass(frozen=True)
 class Recipe:
     watershed: WatershedSettings
     edges: EdgeSettings
     edge_network: Network | None = None  # with one, the graph also gets the learned cues
+    map_network: MapNetwork | None = None
+    is_scene: bool = False  # a scene's regions are large, so it is mapped at half size
 
 
 class Description(NamedTuple):
@@ -52,6 +58,7 @@ class Survey(NamedTuple):
     atom_count: int
     boundaries: Boundaries
     evidence: EdgeEvidence
+    maps: Maps | None
 
 
 class Cues(NamedTuple):
@@ -73,11 +80,17 @@ def describe(window: WorkingImage, recipe: Recipe) -> Description:
 
 
 def survey(window: WorkingImage, recipe: Recipe) -> Survey:
-    image = _frame(fill_no_data(window.pixels, window.valid))
+    filled = fill_no_data(window.pixels, window.valid)
+    image, maps = _frame(filled), None
     valid = np.zeros(image.shape[:2], np.bool_)
     valid[1:-1, 1:-1] = True if window.valid is None else window.valid
     gradient = find_gradient(image, recipe.watershed.sigma)
     levels = flood_levels(gradient.magnitude)
+    if recipe.map_network is not None:
+        maps = recipe.map_network.maps(filled, coarse=recipe.is_scene)
+        if not recipe.is_scene:  # objects often touch with no edge between them
+            raised = cv2.addWeighted(levels, 1, maps.boundary, BOUNDARY_LEVELS, 0, dtype=cv2.CV_8U)
+            levels = cast(Bytes, raised)
     markers = find_markers(levels, valid, recipe.watershed.radius, recipe.watershed.depth)
     atoms = flood(levels, markers, valid)
     count = len(label_pieces(atoms)) - 1
@@ -90,15 +103,18 @@ def survey(window: WorkingImage, recipe: Recipe) -> Survey:
         margin=recipe.edges.margin,
         quantisation=window.constants.quantisation,
     )
-    return Survey(image, valid, gradient.magnitude, atoms, count, boundaries, evidence)
+    return Survey(image, valid, gradient.magnitude, atoms, count, boundaries, evidence, maps)
 
 
 def gather_cues(found: Survey, colour_axes: Floats) -> Cues:
     channels = pixel_channels(found.image, colour_axes, found.gradient)
     graph = measure_regions(found.atoms, found.atom_count, found.image, found.boundaries)
-    graph = with_region_cues(graph, found.atoms, found.valid, channels, origin=(0, 0))
+    graph = with_region_cues(graph, found.atoms, found, channels, origin=(0, 0))
     levels = pyramid(channels)
-    edges = describe_edges(graph, found.boundaries, found.evidence, found.atoms, channels, levels)
+    maps = found.maps or blank_maps(found.atoms.shape)
+    edges = describe_edges(
+        graph, found.boundaries, found.evidence, found.atoms, channels, levels, maps
+    )
     return Cues(channels, graph, edges)
 
 
@@ -107,9 +123,12 @@ def score_edges(edges: EdgeDescription, network: Network) -> Floats:
 
 
 def with_region_cues(
-    graph: RegionGraph, labels: Labels, valid: Flags, channels: Floats, origin: tuple[int, int]
+    graph: RegionGraph, labels: Labels, found: Survey, channels: Floats, origin: tuple[int, int]
 ) -> RegionGraph:
     cues, moments = sum_region_cues(labels, len(graph.area) - 1, channels, origin)
+    if found.maps is not None:
+        add_map_sums(labels, found.maps, cues)
+    valid = found.valid
     inner = cv2.erode(valid.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_)
     cues[1:, ON_FRAME] = np.bincount(labels[valid & ~inner], minlength=len(cues))[1:]
     return graph._replace(region_cues=cues, moments=moments)

@@ -2,60 +2,70 @@
 
 import math
 
-from segtool.pipelines.describe import Description, Recipe, describe
-from segtool.pipelines.model import load_model
-from segtool.pipelines.reduction import Reduction, refit
-from segtool.pipelines.scale import choose_reduction
-from segtool.pipelines.segmentation import Segmentation
-from segtool.pipelines.tiles import describe_scene
-from segtool.pipelines.work import Work
-from segtool.pipelines.working_image import Scene, WorkingImage
-from segtool.profiles.schema import LearnedProfile
-from segtool.stages.learned.distinctness import merge_by_distinctness
-from segtool.stages.learned.network import Model
-from segtool.structures.arrays import Labels
+import numpy as np
 
-SMALLEST_KNOWN_REGION = 20  # pixels: the model has seen nothing smaller
-NEUTRAL_DETAIL = 0.5
+from segtool.pipelines.describe import Description, Recipe
+from segtool.pipelines.model import load_model
+from segtool.pipelines.pyramid import Pyramid
+from segtool.pipelines.rescaling import Rescaling, refit, rescale
+from segtool.pipelines.scale import choose_scale
+from segtool.pipelines.segmentation import Background, Segmentation
+from segtool.pipelines.tiles import describe_scene, split
+from segtool.pipelines.work import Work
+from segtool.pipelines.working_image import Scene
+from segtool.profiles.schema import LearnedProfile
+from segtool.stages.learned.background import judge_background
+from segtool.stages.learned.distinctness import merge_by_distinctness
+from segtool.stages.learned.maps import MapNetwork
+from segtool.stages.learned.network import Model
+
+SMALLEST_KNOWN_REGION = 20  # pixels at the working size: the model has seen nothing smaller
 
 
 def segment_by_model(scene: Scene, profile: LearnedProfile, work: Work) -> Segmentation:
     model = load_model(profile.merge.model)
-    recipe = Recipe(profile.watershed, profile.edges, model.edges)
     settings = (profile.input, profile.watershed, profile.edges, profile.tiling, profile.scale)
     key = (*settings, profile.merge.model)
-
-    def merged(image: Scene, tile_size: int | str, min_size: int) -> Segmentation:
-        atoms, graph = work.shared(
-            "description", key, lambda: describe_scene(image, recipe, tile_size, work)
-        )
-        own = Description(atoms, graph if work.cache is None else graph.copy())
-        return _merge(own, model, profile.merge.detail, min_size)
-
-    reduction = work.shared("reduction", key, lambda: find_reduction(scene, profile, model, work))
-    if reduction is None:
-        return merged(scene, profile.tiling.size, profile.min_size)
-    ratio = reduction.pixels_per_pixel
-    min_size = max(math.ceil(profile.min_size / ratio), SMALLEST_KNOWN_REGION)
-    small = merged(reduction.image, "auto", min_size)
+    rescaling, recipe = work.shared("scale", key, lambda: find_scale(scene, profile, model, work))
+    tile_size = "auto" if rescaling.levels else profile.tiling.size
+    atoms, graph = work.shared(
+        "description", key, lambda: describe_scene(rescaling.image, recipe, tile_size, work)
+    )
+    own = Description(atoms, graph if work.cache is None else graph.copy())
+    if rescaling.scale == 1:
+        return _merge(own, model, profile.merge.detail, profile.min_size)
+    reliable_pairs = graph.ends[graph.reliable > 0]
+    area_scale = math.prod(rescaling.image.shape) / math.prod(scene.shape)
+    min_size = max(math.ceil(profile.min_size * area_scale), SMALLEST_KNOWN_REGION)
+    found = _merge(own, model, profile.merge.detail, min_size)
     # Fitting the boundaries chips fragments off, which must not pass for regions.
-    return refit(small, reduction, max(profile.min_size, round(ratio * min_size / 2)), work)
+    smallest = max(profile.min_size, round(min_size / area_scale / 2))
+    return refit(found, reliable_pairs, rescaling, smallest, work)
 
 
-def find_reduction(
+def find_scale(
     scene: Scene, profile: LearnedProfile, model: Model, work: Work
-) -> Reduction | None:
-    """It does not depend on `merge.detail` or `min_size`, so those change a result smoothly."""
-    recipe = Recipe(profile.watershed, profile.edges, model.edges)
+) -> tuple[Rescaling, Recipe]:
+    """The image at its working size, and how to describe it there.
 
-    def segment(window: WorkingImage) -> Labels:
-        return _merge(describe(window, recipe), model, NEUTRAL_DETAIL, SMALLEST_KNOWN_REGION).labels
-
-    return choose_reduction(scene, profile, work, segment)
+    Neither depends on `merge.detail` or `min_size`, so those change a result smoothly.
+    """
+    pyramid = Pyramid(scene, split(scene.shape, profile.tiling.size), work)
+    weights = model.maps or load_model("builtin").maps
+    assert weights is not None
+    network = MapNetwork(weights, scene.constants.colour_axes)
+    scale = choose_scale(pyramid, profile.scale, network, work, follow_objects=bool(model.maps))
+    own_network = network if model.maps else None
+    recipe = Recipe(profile.watershed, profile.edges, model.edges, own_network, scale.is_scene)
+    return rescale(pyramid, scale.ratio), recipe
 
 
 def _merge(description: Description, model: Model, detail: float, min_size: int) -> Segmentation:
     atoms, graph = description
-    reliable = graph.reliable > 0
-    tree = merge_by_distinctness(graph, model.pairs, detail=detail, min_size=min_size)
-    return Segmentation(atoms, tree, reliable)
+    reliable, area = graph.reliable > 0, graph.area.copy()
+    tree, regions = merge_by_distinctness(graph, model.pairs, detail=detail, min_size=min_size)
+    if model.background is None:
+        return Segmentation(atoms, tree, reliable)
+    is_background = judge_background(regions, model.background)[tree.numbers(tree.stop)]
+    background = Background(np.where(is_background, area, -area))
+    return Segmentation(atoms, tree, reliable, background=background)

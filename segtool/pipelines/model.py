@@ -1,30 +1,42 @@
-"""Model files: a NumPy archive of weights, with no code in it."""
+"""Model files: a NumPy archive of weights and feature names, with no code in it."""
 
 import functools
 import io
 import zipfile
 import zlib
-from pathlib import Path
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from segtool.errors import ProfileError
-from segtool.stages.learned.edge_cues import EDGE_FEATURES
+from segtool.profiles.models import builtin_models, model_content
+from segtool.stages.learned import feature_names as names
+from segtool.stages.learned.maps import map_shapes
 from segtool.stages.learned.network import Model, Network, layer_shapes
-from segtool.stages.learned.pair_features import PAIR_FEATURES
+from segtool.structures.arrays import Array, Floats
 
-FORMAT_VERSION = 1  # fixes the features and their order as well as the layout
-BUILTIN_MODEL = Path(__file__).with_name("builtin-model.npz")
-_INPUTS = {"edges": EDGE_FEATURES, "pairs": PAIR_FEATURES}
+FORMAT_VERSION = 2
+_FEATURES = {
+    "edges": names.EDGE_FEATURES,
+    "pairs": names.PAIR_FEATURES,
+    "background": names.BACKGROUND_FEATURES,
+}
+# Format 1 knew its features by position, and had no other networks.
+_FORMAT_1_NAMES = {
+    "edges_features": np.array(names.FORMAT_1_EDGE_FEATURES),
+    "pairs_features": np.array(names.FORMAT_1_PAIR_FEATURES),
+}
 
 
 def load_model(name: str) -> Model:
-    """`name` is "builtin" or a path."""
-    path = BUILTIN_MODEL if name == "builtin" else Path(name)
+    """`name` is a built-in model's, or a path."""
+    return _builtin(name) if name in builtin_models() else _load(name)
+
+
+def _load(path: str) -> Model:
     try:
-        return _parse(path.read_bytes())
-    except OSError as error:
-        raise ProfileError(f"'merge.model': cannot read {path}: {error.strerror}.") from error
+        return _parse(model_content(path))
     except _NewerFormatError as error:
         raise ProfileError(f"{path} is from a newer segtool. Upgrade to use it.") from error
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -33,14 +45,19 @@ def load_model(name: str) -> Model:
         ) from error
 
 
+_builtin = functools.cache(_load)
+
+
 def model_bytes(model: Model) -> bytes:
-    arrays = {
-        f"{part}_{layer}": weights
-        for part, network in model._asdict().items()
-        for layer, weights in network._asdict().items()
-    }
+    arrays: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    for part, features in _FEATURES.items():
+        if (network := getattr(model, part)) is not None:
+            arrays[f"{part}_features"] = np.array(features)
+            arrays |= {f"{part}_{layer}": weights for layer, weights in network._asdict().items()}
+    # Half precision halves the file, and is finer than the arithmetic that fitted these.
+    arrays |= {f"maps_{at}": layer.astype(np.float16) for at, layer in enumerate(model.maps or ())}
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, format_version=FORMAT_VERSION, **arrays)
+    np.savez(buffer, **arrays)
     return buffer.getvalue()
 
 
@@ -50,17 +67,37 @@ class _NewerFormatError(Exception):
 
 @functools.lru_cache(maxsize=4)
 def _parse(content: bytes) -> Model:
-    archive = np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False)
-    if archive["format_version"] > FORMAT_VERSION:
+    arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False))
+    if arrays["format_version"] > FORMAT_VERSION:
         raise _NewerFormatError
-    networks = {}
-    for part, inputs in _INPUTS.items():
-        layers = [
-            np.array(archive[f"{part}_{name}"], np.float32, order="C") for name in Network._fields
-        ]
-        # Kernels do not check bounds, so the shapes must be exactly these.
-        shapes = [layer.shape for layer in layers]
-        if shapes != layer_shapes(inputs) or not all(np.isfinite(layer).all() for layer in layers):
-            raise ValueError("unusable weights")
-        networks[part] = Network(*layers)
-    return Model(**networks)
+    if arrays["format_version"] == 1:
+        arrays |= _FORMAT_1_NAMES
+    model = Model(_network(arrays, "edges"), _network(arrays, "pairs"))
+    if "background_first" in arrays:
+        model = model._replace(background=_network(arrays, "background"))
+    if "maps_0" in arrays:
+        layers = [arrays[f"maps_{at}"] for at in range(len(map_shapes()))]
+        model = model._replace(maps=tuple(_checked(layers, map_shapes())))
+    return model
+
+
+def _network(arrays: dict[str, Array], part: str) -> Network:
+    """With its inputs in today's order. A feature that the model does not name has no weight."""
+    known, own = _FEATURES[part], arrays[f"{part}_features"].tolist()
+    if not set(own) <= set(known):
+        raise _NewerFormatError
+    layers = [arrays[f"{part}_{name}"] for name in Network._fields]
+    stored, *rest = _checked(layers, layer_shapes(len(own)))
+    first = np.zeros((len(known) + 1, stored.shape[1]), np.float32)
+    first[[*map(known.index, own), -1]] = stored
+    return Network(first, *rest)
+
+
+def _checked(layers: Sequence[Array], shapes: Sequence[tuple[int, int]]) -> list[Floats]:
+    """Kernels do not check bounds, so the shapes must be exactly these."""
+    weights = [np.array(layer, np.float32, order="C") for layer in layers]
+    if [each.shape for each in weights] != shapes or not all(
+        np.isfinite(each).all() for each in weights
+    ):
+        raise ValueError("unusable weights")
+    return weights

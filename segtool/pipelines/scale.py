@@ -1,142 +1,182 @@
 """Decide at what size to merge.
 
-The model knows scenes of about `scale.megapixels`. A larger photograph is the same scene in more
-pixels, so it is reduced. A larger field of cells is more cells of the same size, so it is not.
-A few windows, segmented at full size, tell the two apart.
+The models know objects of about WORKING_DIAMETER pixels, and scenes of about `scale.megapixels`.
+A larger photograph is the same scene in more pixels; a larger field of cells is more cells of the
+same size. The map network tells the two apart, and measures the objects, at each halving.
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable
-from enum import Enum, auto
+from statistics import fmean
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from segtool.pipelines.reduction import Reduction, reduce_scene
+from segtool.pipelines.pyramid import Pyramid
 from segtool.pipelines.tiles import split
 from segtool.pipelines.work import Work
-from segtool.pipelines.working_image import Scene, WorkingImage
-from segtool.profiles.schema import LearnedProfile
-from segtool.stages.resampling import Level, reduced
-from segtool.structures.arrays import Array, Labels
-from segtool.structures.boundaries import find_boundaries
-from segtool.structures.region_graph import measure_regions
+from segtool.pipelines.working_image import WorkingImage
+from segtool.profiles.schema import ScaleSettings
+from segtool.stages.learned.map_input import OBJECT, RADIUS, SCENE
+from segtool.stages.learned.maps import MapNetwork
+from segtool.stages.smoothing import fill_no_data
+from segtool.structures.arrays import Array
 from segtool.structures.tiled_labels import Tile
 
-LEAST_FACTOR = 1.6  # the model copes with this much by itself
-MOST_AUTOMATIC_FACTOR = 16  # past this, an image is a mosaic rather than one view
-PROBE_SIDE, MOST_CANDIDATES = 256, 256
-PROBES = (0.5, 0.3, 0.7, 0.1, 0.9)  # quantiles of the image's detail
-TOLERATED_DISSENT = 2  # probes that may show something else, in an even field of small objects
-EVEN = 0.2  # the variance between windows, over that within them
-THIN = 4  # area over perimeter, in reduced pixels, under which an object suffers
-ENCLOSED = 0.4  # the share of an object's outline that lies on its ground
-CONTRAST = 2  # in standard deviations of the ground
-FLAT_CONTRAST = 6  # the same, on both sides of a boundary between flat shapes
-OBJECT_SHARE = 0.55  # of a window's regions
+WORKING_DIAMETER = 26  # pixels
+MOST_DOUBLINGS, MOST_ENLARGED_PIXELS = 2, 100_000_000
+LEAST_SIDE = 48  # that halving leaves of the longer side
+LEAST_SCENE_FACTOR = 1.6  # the model copes with this much by itself
+MOST_SCENE_FACTOR = 16  # past this, an image is a mosaic rather than one view
+
+THUMBNAIL_PIXELS = 70_000
+PROBE_SIDE, MOST_PROBES = 160, 6
+SCENE_PIXELS_PER_PROBE = 200_000
+FIELD_OBJECTS = 8  # seen at one size, these make a field of what looked like a scene
+DIAMETERS = 2 ** np.arange(1, 9, 0.25)  # in which objects are counted, in pixels at each size
 
 
-class _Content(Enum):
-    SMALL_OBJECTS = auto()  # which stand out from a larger region, and which reducing would spoil
-    FLAT_SHAPES = auto()  # which come out well at any size
-    OTHER = auto()
+class Scale(NamedTuple):
+    ratio: float  # the working length over the full length
+    is_scene: bool
 
 
-class _Look(NamedTuple):
-    tile: Tile
-    detail: float  # the mean squared step between neighbours
-    mean: Array
-    variance: float
+class Census(NamedTuple):
+    """What the map network sees at one size."""
+
+    objects: Array  # how many of each of DIAMETERS there are in the whole image
+    seen: float  # how many of those it looked at
+    scene: float  # how much it looks like a scene, from 0 to 1
 
 
-def choose_reduction(
-    scene: Scene, profile: LearnedProfile, work: Work, segment: Callable[[WorkingImage], Labels]
-) -> Reduction | None:
-    """None to merge at full size. `segment` labels a window."""
-    factor = math.sqrt(math.prod(scene.shape) / (1e6 * profile.scale.megapixels))
-    if profile.scale.reduce == "never" or factor < LEAST_FACTOR:
+def choose_scale(
+    pyramid: Pyramid,
+    settings: ScaleSettings,
+    network: MapNetwork,
+    work: Work,
+    *,
+    follow_objects: bool,
+) -> Scale:
+    """Without `follow_objects`, a field of objects keeps its size, whatever theirs."""
+    if settings.diameter != "auto":
+        halvings = round(math.log2(settings.diameter / WORKING_DIAMETER))
+        return Scale(2.0 ** -_within_limits(pyramid, halvings), is_scene=False)
+    factor = math.sqrt(math.prod(pyramid.scene.shape) / (1e6 * settings.megapixels))
+    factor = 1 if settings.reduce == "never" or factor < LEAST_SCENE_FACTOR else factor
+    if settings.reduce == "always" or (factor == 1 and not follow_objects):
+        return Scale(1 / factor, is_scene=True)
+    if (censuses := _count_objects(pyramid, network, work)) is None:
+        return Scale(1 / min(factor, MOST_SCENE_FACTOR), is_scene=True)
+    halvings = _within_limits(pyramid, _best_halvings(censuses)) if follow_objects else 0
+    return Scale(2.0 ** -(min(halvings, 0) if settings.reduce == "never" else halvings), False)
+
+
+def _within_limits(pyramid: Pyramid, halvings: int) -> int:
+    room = math.floor(math.log(MOST_ENLARGED_PIXELS / math.prod(pyramid.scene.shape), 4))
+    return min(max(halvings, -MOST_DOUBLINGS, -max(room, 0)), _most_halvings(pyramid))
+
+
+def _most_halvings(pyramid: Pyramid) -> int:
+    return max(math.floor(math.log2(max(pyramid.scene.shape) / LEAST_SIDE)), 0)
+
+
+def _count_objects(pyramid: Pyramid, network: MapNetwork, work: Work) -> dict[int, Census] | None:
+    """A census for each number of halvings, or None for a scene."""
+    pixels = math.prod(pyramid.scene.shape)
+    thumbnail = max(math.ceil(math.log(pixels / THUMBNAIL_PIXELS, 4)), 0)
+    censuses = {thumbnail: _census(pyramid, thumbnail, MOST_PROBES, network, work)}
+    is_scene = censuses[thumbnail].scene > 0.5
+    for halvings in range(thumbnail):
+        probes = (pixels >> 2 * halvings) // SCENE_PIXELS_PER_PROBE if is_scene else MOST_PROBES
+        if probes:
+            censuses[halvings] = _census(pyramid, halvings, min(probes, MOST_PROBES), network, work)
+    if is_scene and all(census.seen < FIELD_OBJECTS for census in censuses.values()):
         return None
-    if profile.scale.reduce == "auto":
-        factor = min(factor, MOST_AUTOMATIC_FACTOR)
-        if _is_field_of_objects(scene, factor, work, segment):
-            return None
-    return reduce_scene(scene, factor, split(scene.shape, profile.tiling.size), work)
+    for halvings in set(range(_most_halvings(pyramid) + 1)) - set(censuses):
+        censuses[halvings] = _census(pyramid, halvings, MOST_PROBES, network, work)
+    return censuses
 
 
-def _is_field_of_objects(
-    scene: Scene, factor: float, work: Work, segment: Callable[[WorkingImage], Labels]
-) -> bool:
-    if not (looks := _look_round(scene, work)):
-        return False
-    tolerated, seen = TOLERATED_DISSENT if _is_even(looks) else 0, Counter[_Content]()
-    for place, draws in Counter(_probes(looks)).items():
-        probe = scene.window(*looks[place].tile)
-        seen[_content(probe, segment(probe), factor)] += draws
-        if seen[_Content.OTHER] > tolerated:
-            return False
-    return seen[_Content.SMALL_OBJECTS] > seen[_Content.OTHER]
+def _census(
+    pyramid: Pyramid, halvings: int, probes: int, network: MapNetwork, work: Work
+) -> Census:
+    if math.prod(pyramid.shape(halvings)) <= probes * PROBE_SIDE**2:
+        return _look(pyramid.held(halvings), network, keep=True)
+    image = pyramid.at(halvings)
+    tiles, weights = _probes(pyramid, halvings, probes)
+    parts = list(work.map(lambda tile: _look(image.window(*tile), network, keep=False), tiles))
+    objects = weights @ np.array([part.objects for part in parts])
+    return Census(objects, sum(part.seen for part in parts), fmean(part.scene for part in parts))
 
 
-def _look_round(scene: Scene, work: Work) -> list[_Look]:
-    """Windows that hold data, from the quietest to the most detailed."""
-    tiles = split(scene.shape, PROBE_SIDE)
-    if len(tiles) > MOST_CANDIDATES:
-        chosen = np.random.default_rng(0).choice(len(tiles), MOST_CANDIDATES, replace=False)
-        tiles = [tiles[index] for index in np.sort(chosen)]
-
-    def look(tile: Tile) -> _Look | None:
-        window = scene.window(*tile)
-        shape = (max(window.shape[0] // 4, 2), max(window.shape[1] // 4, 2))  # hides noise
-        pixels, valid = reduced(Level(window.pixels, window.valid), shape)
-        values = np.moveaxis(pixels, 2, 0).astype(np.float32, order="C")
-        corner = values[:, :-1, :-1]
-        steps = (corner - values[:, 1:, :-1]) ** 2 + (corner - values[:, :-1, 1:]) ** 2
-        if valid is not None:
-            steps *= valid[:-1, :-1] & valid[1:, :-1] & valid[:-1, 1:]
-        values = values.reshape(len(values), -1) if valid is None else values[:, valid]
-        if not values.size:
-            return None
-        return _Look(
-            tile, float(steps.mean()), values.mean(axis=1), float(values.var(axis=1).sum())
-        )
-
-    return sorted(filter(None, work.map(look, tiles)), key=lambda look: look.detail)
+def _look(window: WorkingImage, network: MapNetwork, *, keep: bool) -> Census:
+    maps = network(fill_no_data(window.pixels, window.valid), keep=keep)
+    maps = maps.reshape(-1, maps.shape[2]) if window.valid is None else maps[window.valid[::2, ::2]]
+    likely = maps[maps[:, OBJECT] > 0.5]
+    diameter = 2 * np.exp(likely[:, RADIUS])
+    # A value of the maps stands for four pixels, and so for this share of an object.
+    share = (2 * likely[:, OBJECT] - 1) ** 2 * 16 / (math.pi * diameter**2)
+    places = np.searchsorted(DIAMETERS, diameter * 2**-0.125).clip(max=len(DIAMETERS) - 1)
+    scene = maps[:, SCENE].mean() if len(maps) else 0
+    return Census(np.bincount(places, share, len(DIAMETERS)), float(share.sum()), float(scene))
 
 
-def _is_even(looks: list[_Look]) -> bool:
-    """Whether the image varies far less between windows than within them, as few photographs do."""
-    between = np.var([look.mean for look in looks], axis=0).sum()
-    return bool(between < EVEN * np.mean([look.variance for look in looks]))
+def _probes(pyramid: Pyramid, halvings: int, count: int) -> tuple[list[Tile], Array]:
+    """Windows to look at, and how many each stands for.
+
+    A third are drawn evenly, a third by detail, which finds a patch in an empty frame, and a third
+    by how far the sharpest spot stands out, which finds sparse objects beside a grainy bench.
+    """
+    tiles = split(pyramid.shape(halvings), PROBE_SIDE)
+    rows = len({tile.rows.start for tile in tiles})
+    small = pyramid.held(max(halvings + 1, pyramid.first_held))  # which hides noise
+    grey = fill_no_data(small.pixels, small.valid).sum(axis=2, dtype=np.float32)
+    energy = np.square(cv2.Laplacian(grey, -1))
+    ratio = small.shape[0] / pyramid.shape(halvings)[0]
+    starts = [
+        np.minimum(
+            ratio * np.array([tile[axis].start for tile in line]), small.shape[axis] - 1
+        ).astype(int)
+        for axis, line in enumerate((tiles[:: len(tiles) // rows], tiles[: len(tiles) // rows]))
+    ]
+
+    def over_tiles(operation: np.ufunc, values: Array) -> Array:
+        return np.asarray(
+            operation.reduceat(operation.reduceat(values, starts[1], 1), starts[0], 0)
+        ).ravel()
+
+    data = over_tiles(
+        np.add, np.ones_like(grey) if small.valid is None else small.valid.astype(np.float32)
+    )
+    detail = over_tiles(np.add, energy) / data.clip(1) * (data > 0)
+    peak = over_tiles(np.maximum, energy) / (detail + 1) * (data > 0)
+    shares = [
+        data + 1e-9,
+        *((values - np.median(values)).clip(0) + 1e-9 for values in (detail, peak)),
+    ]
+    chances = np.mean([share / share.sum() for share in shares], axis=0)
+    order = np.argsort(chances, kind="stable")
+    drawn = order[np.searchsorted(np.cumsum(chances[order]), (np.arange(count) + 0.5) / count)]
+    places, draws = np.unique(drawn, return_counts=True)
+    return [tiles[place] for place in places], draws / (count * chances[places])
 
 
-def _probes(looks: list[_Look]) -> list[int]:
-    """Places in `looks`, drawn in proportion to detail, so that a lone object is found too."""
-    details = np.array([look.detail for look in looks])
-    mass = np.cumsum(np.maximum(details - np.median(details), 0))  # what most have is noise
-    places = np.searchsorted(mass, np.multiply(PROBES, mass[-1]), "right")
-    return [min(int(place), len(looks) - 1) for place in places]
+def _best_halvings(censuses: dict[int, Census]) -> int:
+    """The halvings that leave the objects nearest to WORKING_DIAMETER."""
+    votes, sizes = [], []
+    for halvings, census in censuses.items():
+        # Each size speaks for the objects that it sees best; the ends speak for all beyond them.
+        octaves = np.log2(DIAMETERS / WORKING_DIAMETER)
+        octaves = octaves.clip(-9 * (halvings > 0), 9 * (halvings < max(censuses)))
+        diameters = DIAMETERS * 2**halvings
+        votes.append(census.objects * (1 - np.abs(octaves) / 1.3).clip(0) * diameters ** P[0])
+        sizes.append(np.log2(diameters / WORKING_DIAMETER))
+    candidates = np.arange(-MOST_DOUBLINGS, max(censuses) + 1)
+    misfit = np.concatenate(sizes) - candidates[:, None]
+    scores = np.exp(-0.5 * (misfit / P[1]) ** 2) @ np.concatenate(votes)
+    return int(
+        candidates[np.argmax(scores * np.where(candidates < 0, P[2], 1) + P[3] * (candidates == 0))]
+    )
 
 
-def _content(window: WorkingImage, labels: Labels, factor: float) -> _Content:
-    count = int(labels.max())
-    boundaries = find_boundaries(labels, count)
-    graph = measure_regions(labels, count, window.pixels, boundaries)
-    area = graph.area.clip(1)
-    means = graph.sums / area[:, None]
-    squares = np.square(window.pixels, dtype=np.float32).sum(axis=2).ravel()
-    variance = np.bincount(labels.ravel(), squares, count + 1) / area - (means**2).sum(axis=1)
-    perimeter = np.bincount(graph.ends.ravel(), graph.length.repeat(2), count + 1)
-
-    small, large = np.take_along_axis(graph.ends, area[graph.ends].argsort(axis=1), axis=1).T
-    is_object = area[small] < THIN * factor * perimeter[small]
-    is_object &= graph.length > ENCLOSED * perimeter[small]
-    squared_step = ((means[small] - means[large]) ** 2).sum(axis=1)
-    is_object &= squared_step > CONTRAST**2 * variance[large]
-    objects = np.unique(small[is_object])
-    # A line through the window parts its ground, so the parts may outnumber the objects.
-    nothing_else = 0 < len(np.union1d(objects, large[is_object])) == count
-    if nothing_else or len(objects) > OBJECT_SHARE * max(count - 1, 0):
-        return _Content.SMALL_OBJECTS
-    is_flat = squared_step > FLAT_CONTRAST**2 * variance[graph.ends].max(axis=1)
-    return _Content.FLAT_SHAPES if count > 1 and is_flat.all() else _Content.OTHER
+P = [1.0, 0.8, 0.8, 10]

@@ -1,16 +1,26 @@
 """What every pipeline returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from segtool.errors import UsageError
-from segtool.structures.arrays import Array, Flags, Floats, Indices, Labels
+from segtool.structures.arrays import Array, Flags, Floats, Indices, Labels, Totals
 from segtool.structures.boundaries import Boundaries, find_boundaries, paint_boundaries
 from segtool.structures.merge_tree import MergeTree
 from segtool.structures.tiled_labels import TiledLabels
 from segtool.structures.union_find import renumber
+
+_STRIP_PIXELS = 1 << 22
+
+
+class Background(NamedTuple):
+    """For each atom or label, its pixels that are background, less those that are not."""
+
+    votes: Totals
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +32,9 @@ class Segmentation:
     reliable: Flags | None = None  # of each boundary between atoms, in the order of their ends
     t0: float | None = None
     notes: tuple[str, ...] = ()
+    scale: float = 1.0  # the working size over the full size
+    # A method that does not judge the background names a result that does, to be made if needed.
+    background: "Background | Callable[[], Segmentation] | None" = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -42,10 +55,52 @@ class Segmentation:
     def atoms(self) -> Labels:
         return self.atom_rows(slice(None))
 
+    @cached_property
+    def objects(self) -> Labels:
+        """The labels, with the background set to 0."""
+        return self.object_rows(slice(None))
+
+    @cached_property
+    def is_background(self) -> Flags:
+        """For each label, from 0: whether most of its pixels were judged to be background."""
+        background = self.background
+        assert background is not None
+        if not isinstance(background, Background):
+            background = background().votes_on(self.atom_rows)
+        return np.bincount(self._numbers, background.votes) > 0
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether the background is known without further work."""
+        return isinstance(self.background, Background) or "is_background" in vars(self)
+
+    def votes_on(self, other_rows: Callable[[slice], Labels]) -> Background:
+        """Lend this result's background to other labels of the same image."""
+        votes, step = np.zeros(1, np.int64), _STRIP_PIXELS // self.shape[1] + 1
+        signs = np.where(self.is_background, 1.0, -1.0)
+        for top in range(0, self.shape[0], step):
+            rows = slice(top, min(top + step, self.shape[0]))
+            cast = signs[self.label_rows(rows).ravel()]
+            total = np.bincount(other_rows(rows).ravel(), cast, len(votes)).astype(np.int64)
+            total[: len(votes)] += votes
+            votes = total
+        votes[0] = 0
+        return Background(votes)
+
+    @property
+    def object_count(self) -> int:
+        return self.regions - int(self.is_background.sum())
+
     def label_rows(self, rows: slice) -> Labels:
+        return self._renumbered(rows, self._numbers)
+
+    def object_rows(self, rows: slice) -> Labels:
+        return self._renumbered(rows, np.where(self.is_background[self._numbers], 0, self._numbers))
+
+    def _renumbered(self, rows: slice, numbers: Indices) -> Labels:
         if isinstance(self.atom_image, TiledLabels):
-            return self.atom_image.read(rows, self._numbers)
-        return renumber(self.atom_image[rows], self._numbers)
+            return self.atom_image.read(rows, numbers)
+        return renumber(self.atom_image[rows], numbers)
 
     def atom_rows(self, rows: slice) -> Labels:
         image = self.atom_image

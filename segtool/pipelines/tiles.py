@@ -88,7 +88,7 @@ def describe_tile(scene: Scene, recipe: Recipe, tile: Tile) -> TileGraph:
     seen = tile.widened(MARGIN, scene.shape)
     found = survey(scene.window(*seen), recipe)
     origin = (seen.rows.start - 1, seen.columns.start - 1)  # of the frame
-    core = shifted(tile, origin)
+    core = tile.shifted(origin)
     pieces = cut_pieces(found.atoms, core, origin, scene.shape[1])
     graph = measure_regions(pieces.labels, len(pieces.ids) - 1, found.image, pieces.boundaries)
     graph = graph._replace(length=pieces.length)
@@ -96,8 +96,8 @@ def describe_tile(scene: Scene, recipe: Recipe, tile: Tile) -> TileGraph:
     if recipe.edge_network is not None:
         cues = gather_cues(found, scene.constants.colour_axes)
         edge_cues = score_edges(cues.edges, recipe.edge_network)
-        corner = (seen.rows.start, seen.columns.start)
-        graph = with_region_cues(graph, pieces.labels, found.valid, cues.channels, corner)
+        corner = seen.origin
+        graph = with_region_cues(graph, pieces.labels, found, cues.channels, corner)
     edges = np.searchsorted(pair_keys(found.boundaries.ends), pair_keys(pieces.ids[graph.ends]))
     graph = with_edges(graph, found.evidence, edge_cues, edges.astype(np.int32))
     labels, first_pixels, seams = pieces.labels[core], pieces.first_pixels, pieces.seams
@@ -108,10 +108,6 @@ def describe_tile(scene: Scene, recipe: Recipe, tile: Tile) -> TileGraph:
         first_pixels = first_pixels[np.unique(numbers, return_index=True)[1]]
         seams = Seams(*(numbers[line] for line in seams))
     return TileGraph(pack(labels), graph, first_pixels, seams)
-
-
-def shifted(tile: Tile, origin: tuple[int, int]) -> Tile:
-    return Tile(*(slice(s.start - by, s.stop - by) for s, by in zip(tile, origin, strict=True)))
 
 
 def cut_pieces(ids: Labels, core: Tile, origin: tuple[int, int], image_width: int) -> Pieces:
@@ -141,7 +137,7 @@ def join_tiles(make: Callable[[Tile], TileGraph], tiles: Sequence[Tile], work: W
     """Make each tile's graph, and number the pieces that meet at a seam as one atom."""
     parts = list(work.over_tiles(make, tiles))
     offsets = np.cumsum([0, *(len(part.first_pixels) for part in parts)], dtype=np.int32)
-    place = {(tile.rows.start, tile.columns.start): index for index, tile in enumerate(tiles)}
+    place = {tile.origin: index for index, tile in enumerate(tiles)}
     same = [np.stack([offsets[:-1], 0 * offsets[:-1]], axis=1)]  # every tile's "no data"
     for index, (rows, columns) in enumerate(tiles):
         seams = parts[index].seams

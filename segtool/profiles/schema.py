@@ -46,10 +46,11 @@ class CriterionSettings(Section, frozen=True):
 
 class LearnedSettings(Section, frozen=True):
     detail: Share
-    model: str  # "builtin", or the absolute path of a model file
+    model: str  # "builtin", "objects", or the absolute path of a model file
 
 
 class ScaleSettings(Section, frozen=True):
+    diameter: Literal["auto"] | Annotated[float, Meta(ge=1, le=1e5)]
     reduce: Literal["auto", "always", "never"]
     megapixels: Annotated[float, Meta(ge=0.01, le=1000)]
 

@@ -1,6 +1,5 @@
 """A run as COCO instance annotations."""
 
-import csv
 import itertools
 import json
 from collections.abc import Iterator
@@ -18,7 +17,6 @@ from segtool.outputs.polygons_trace import rings_by_region
 from segtool.outputs.regions import measure_shapes
 from segtool.outputs.runs import Array, find_runs
 from segtool.reports.export import Export
-from segtool.reports.table import image_table
 from segtool.store.records import FORMAT_VERSION, Record
 from segtool.store.stored import open_labels
 
@@ -58,9 +56,9 @@ def _annotate(export: Export, options: CocoOptions, record: Record) -> list[dict
             f"it has {record.planes} planes, and COCO has no place for planes. "
             "Use --table or `run --save polygons`, or save the planes as separate images."
         )
-    left_out = _background_labels(export, record) if options.no_background else set()
     shapes: Iterator[object]
     with open_labels(export.out, record) as (labels,):
+        left_out = set(np.flatnonzero(labels.is_background)) if options.no_background else set()
         present, sums = measure_shapes(find_runs(label_bands(labels)))
         if options.polygons:
             tolerance = options.simplify
@@ -82,13 +80,6 @@ def _annotate(export: Export, options: CocoOptions, record: Record) -> list[dict
         for shape, label, area, top, left, bottom, right in rows
         if label not in left_out and options.min_area <= area <= (options.max_area or area)
     ]
-
-
-def _background_labels(export: Export, record: Record) -> set[int]:
-    lines = image_table(export, record).decode().splitlines()
-    # The background's list of neighbours can outgrow the csv module's limit for a cell.
-    csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines)))
-    return {int(row["label"]) for row in csv.DictReader(lines) if row["is_background"] == "true"}
 
 
 def _column_runs(labels: LabelPlane) -> tuple[Array, Array]:

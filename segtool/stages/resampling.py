@@ -16,6 +16,14 @@ class Level(NamedTuple):
     pixels: Bytes  # H x W x bands
     valid: Flags | None
 
+    def padded(self, multiple: int) -> "Level":
+        """With the last row and column repeated until each side is a multiple of this."""
+        padding = [(0, -length % multiple) for length in self.pixels.shape[:2]]
+        if padding == [(0, 0), (0, 0)]:
+            return self
+        valid = None if self.valid is None else np.pad(self.valid, padding, "edge")
+        return Level(np.pad(self.pixels, [*padding, (0, 0)], "edge"), valid)
+
 
 class _Axis(NamedTuple):
     """For each row or column of the larger image: three of the smaller, and their weights."""
@@ -28,17 +36,22 @@ class _Axis(NamedTuple):
 def reduced(level: Level, shape: tuple[int, int]) -> Level:
     """Means over the valid pixels. A reduced pixel is valid if any of its own are."""
     if level.valid is None:
-        return Level(_area_means(level.pixels, shape), None)
+        return Level(resized(level.pixels, shape), None)
     weights = level.valid[:, :, None].astype(np.float32)
-    share = _area_means(weights, shape)
-    means = _area_means(level.pixels * weights, shape) / np.maximum(share, 1e-9)
+    share = resized(weights, shape)
+    means = resized(level.pixels * weights, shape) / np.maximum(share, 1e-9)
     return Level(np.rint(means).astype(np.uint8), share[:, :, 0] > 0)
 
 
-def _area_means(image: Array, shape: tuple[int, int]) -> Array:
+def halved(level: Level) -> Level:
+    even = level.padded(2)
+    return reduced(even, (even.pixels.shape[0] // 2, even.pixels.shape[1] // 2))
+
+
+def resized(image: Array, shape: tuple[int, int], interpolation: int = cv2.INTER_AREA) -> Array:
     parts = [  # OpenCV takes up to four bands
         np.atleast_3d(
-            cv2.resize(image[:, :, at : at + 4], shape[::-1], interpolation=cv2.INTER_AREA)
+            cv2.resize(image[:, :, at : at + 4], shape[::-1], interpolation=interpolation)
         )
         for at in range(0, image.shape[2], 4)
     ]

@@ -66,6 +66,7 @@ class Record(Struct, frozen=True, kw_only=True):
     regions: tuple[int, ...] = ()
     t0: tuple[float | None, ...] = ()
     objects: tuple[int | None, ...] = ()  # None for a plane whose objects were not judged
+    background: tuple[tuple[int, ...] | None, ...] = ()  # the labels that are not objects
     scale: tuple[float, ...] = ()  # the working size over the full size
     settings: dict[str, Any] = {}
     settings_digest: str = ""

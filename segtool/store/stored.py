@@ -2,10 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from segtool.errors import ImageError
 from segtool.images.image import ArrayImage, Image, Pixels
@@ -13,13 +15,18 @@ from segtool.images.labels import read_labels
 from segtool.images.limits import is_worth_streaming
 from segtool.images.read import hold_or_stream
 from segtool.images.readers import open_file
+from segtool.images.rows import row_bands
+from segtool.profiles.load import load_profile
 from segtool.store.freshness import is_intact
 from segtool.store.records import Record
 
 
-class StoredPlane(NamedTuple):
-    """One plane of a label file."""
+@dataclass
+class StoredPlane:
+    """One plane of a run's label file."""
 
+    out: Path
+    record: Record
     file: Image
     plane: int
 
@@ -29,6 +36,30 @@ class StoredPlane(NamedTuple):
 
     def label_rows(self, rows: slice) -> Pixels:
         return self.file.read(self.plane, rows)[0][..., 0].astype(np.int32, copy=False)
+
+    @cached_property
+    def is_background(self) -> Pixels:
+        """For each label, from 0: as recorded or, failing that, as `default` judges it now."""
+        recorded = self.record.background[self.plane] if self.record.background else None
+        if recorded is not None and is_as_written(self.out, self.record, "labels"):
+            return np.isin(np.arange(self.record.regions[self.plane] + 1), recorded)
+        from segtool.pipelines.api import segment_plane
+
+        profile = replace(load_profile("default"), input=self.record.profile().input)
+        with open_source(self.out, self.record) as source:
+            if source is None:
+                judge = segment_plane(self._drawn().plane(0), load_profile("default"))
+            else:
+                judge = segment_plane(source.plane(self.plane), profile)
+        return judge.votes_on(self.label_rows).votes > 0
+
+    def _drawn(self) -> ArrayImage:
+        """With no source, the regions' shapes are all that there is to go by."""
+        colours = np.random.default_rng(0).integers(0, 256, (251, 3), np.uint8)
+        picture = np.empty((1, *self.shape, 3), np.uint8)
+        for rows in row_bands(*self.shape):
+            picture[0, rows] = colours.take(self.label_rows(rows), axis=0, mode="wrap")
+        return ArrayImage(picture, colour=True)
 
 
 @contextlib.contextmanager
@@ -46,7 +77,7 @@ def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
     else:
         opened = ArrayImage(read_labels(path, limit)[..., np.newaxis])
     with opened as file:
-        yield [StoredPlane(file, plane) for plane in range(record.planes)]
+        yield [StoredPlane(out, record, file, plane) for plane in range(record.planes)]
 
 
 def open_source(out: Path, record: Record) -> contextlib.AbstractContextManager[Image | None]:

@@ -14,6 +14,14 @@ class Tile(NamedTuple):
     rows: slice
     columns: slice
 
+    @property
+    def origin(self) -> tuple[int, int]:
+        return self.rows.start, self.columns.start
+
+    def shifted(self, origin: tuple[int, int]) -> "Tile":
+        """The same pixels, counted from this row and column."""
+        return Tile(*(slice(s.start - by, s.stop - by) for s, by in zip(self, origin, strict=True)))
+
     def widened(self, margin: int, shape: tuple[int, int]) -> "Tile":
         spans = zip(self, shape, strict=True)
         return Tile(*(slice(max(s.start - margin, 0), min(s.stop + margin, n)) for s, n in spans))
@@ -45,6 +53,17 @@ class TiledLabels:
         self.area = sum(part.area for part in packed)
         self._tiles, self._packed, self.tables = tiles, packed, tables
         self._unfinished: dict[int, Labels] = {}  # tiles that the next rows will need again
+
+    def __getitem__(self, window: Tile) -> Labels:
+        """Threads may share this, unlike `read`."""
+        labels = np.empty([span.stop - span.start for span in window], np.int32)
+        for tile, packed, table in zip(self._tiles, self._packed, self.tables, strict=True):
+            spans = zip(tile, window, strict=True)
+            common = Tile(*(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in spans))
+            if all(span.start < span.stop for span in common):
+                part = packed.unpack()[common.shifted(tile.origin)]
+                labels[common.shifted(window.origin)] = renumber(part, table)
+        return labels
 
     def read(self, rows: slice, numbers: Indices | None = None) -> Labels:
         """Rows of full width, with each label replaced by its entry in `numbers`."""

@@ -15,7 +15,7 @@ from segtool.evaluation.truth import Truth, read_truth_planes
 from segtool.images.image import Image
 from segtool.images.read import Origin, read_for_profile
 from segtool.outputs.display import centres
-from segtool.pipelines.learned import find_reduction
+from segtool.pipelines.learned import find_scale
 from segtool.pipelines.tiles import split
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import WorkingImage, map_plane, whole
@@ -92,15 +92,17 @@ def read_examples(labelled: Labelled, profile: LearnedProfile, model: Model) -> 
     image, truths = labelled.read(profile)
     examples = []
     for plane, truth in enumerate(truths):
-        working = whole(map_plane(image.plane(plane), profile.input))
-        if reduction := find_reduction(working, profile, model, Work()):
-            working = reduction.image
+        full_size = whole(map_plane(image.plane(plane), profile.input))
+        rescaling, recipe = find_scale(full_size, profile, model, Work())
+        working = rescaling.image
         nearest = np.ix_(*map(centres, truth.shape, working.shape))
         true = [_pieces(labels)[nearest] for labels in truth.labels]
+        background = np.array([labels[nearest] == 0 for labels in truth.labels]).mean(0, np.float16)
         for window in split(working.shape, WINDOW):
             part = working.window(*window)
             if part.valid is None or part.valid.any():
-                examples.append(Example(part, tuple(labels[window] for labels in true)))
+                own = tuple(labels[window] for labels in true)
+                examples.append(Example(part, own, background[window], recipe.is_scene))
     if not examples:
         raise ImageError(NO_DATA)
     return examples
@@ -118,4 +120,5 @@ def _flips(example: Example) -> Iterator[Example]:
     for view in (np.s_[:, :], np.s_[:, ::-1], np.s_[::-1, :], np.s_[::-1, ::-1]):
         valid = None if image.valid is None else image.valid[view]
         flipped = WorkingImage(image.pixels[view], valid, image.constants)
-        yield Example(flipped, tuple(labels[view] for labels in example.truths))
+        truths = tuple(labels[view] for labels in example.truths)
+        yield example._replace(image=flipped, truths=truths, background=example.background[view])

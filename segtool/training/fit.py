@@ -1,4 +1,4 @@
-"""Fit the edge network, then the pair network on the merges that the engine itself makes."""
+"""Fit the edge network, the pair network on the engine's own merges, and then the background."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,15 +11,17 @@ from segtool.evaluation.overlap import Labels as AnyLabels
 from segtool.pipelines.describe import Recipe, describe, gather_cues, survey
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import WorkingImage
+from segtool.stages.learned.background import background_features
 from segtool.stages.learned.distinctness import (
     merge_across_faint_edges,
     merge_by_distinctness,
     pair_features,
 )
+from segtool.stages.learned.maps import MapNetwork
 from segtool.stages.learned.network import Model, Network
 from segtool.stages.merging.criteria import Criterion, finish_tree
 from segtool.stages.merging.engine import Merger
-from segtool.structures.arrays import Array
+from segtool.structures.arrays import Array, Floats
 from segtool.structures.merge_tree import MergeTree
 from segtool.structures.region_graph import RegionGraph, contract
 from segtool.training.optimiser import Descent, Samples, distil, fit_network
@@ -31,13 +33,16 @@ DISTILLING = Descent(steps=20_000, rate=3e-3, decay=0.05, jitter=0.03)  # its ta
 
 class Example(NamedTuple):
     image: WorkingImage
-    truths: tuple[AnyLabels, ...]
+    truths: tuple[AnyLabels, ...]  # each connected piece, of background too, has its own number
+    background: Array  # at each pixel, the share of the truths in which it is background
+    is_scene: bool
     weight: float = 1.0
 
 
 class Schedule(NamedTuple):
     edges: Descent
     pairs: Descent
+    background: Descent
     rounds: int  # of merging and fitting
     edges_per_image: int
     pairs_per_cut: int
@@ -45,12 +50,13 @@ class Schedule(NamedTuple):
 
     def work(self, examples: int) -> int:
         """How often `fit_model` reports progress."""
-        return (2 + self.rounds) * examples
+        return (3 + self.rounds) * examples
 
 
 class Lesson(NamedTuple):
     graph: RegionGraph
     overlaps: Overlaps
+    background: Array  # each region's pixels of it
     weight: float
 
 
@@ -58,13 +64,21 @@ def fit_model(
     examples: Sequence[Example],
     recipe: Recipe,
     start: Model | None,
+    maps: tuple[Floats, ...] | None,
     schedule: Schedule,
     *,
     threads: int,
     advance: Callable[[], object],
 ) -> Model:
-    """The same examples give the same model, whatever `threads`."""
+    """The same examples give the same model, whatever `threads`. `maps` is taken as it is."""
     rng = np.random.default_rng(0)
+
+    def recipe_for(example: Example, edges: Network | None) -> Recipe:
+        network = MapNetwork(maps, example.image.constants.colour_axes) if maps else None
+        return replace(recipe, edge_network=edges, map_network=network, is_scene=example.is_scene)
+
+    def sample_edges(example: Example, rng: np.random.Generator) -> Samples:
+        return edge_samples(recipe_for(example, None), schedule.edges_per_image, example, rng)
 
     def each(task: Callable[..., Any], items: Sequence[Any]) -> list[Any]:
         seeded = zip(items, rng.spawn(len(items)), strict=True)
@@ -74,12 +88,9 @@ def fit_model(
             advance()
         return results
 
-    samples = Samples.joined(
-        each(partial(edge_samples, recipe, schedule.edges_per_image), examples)
-    )
+    samples = Samples.joined(each(sample_edges, examples))
     edges = fit_network(samples, start.edges if start else None, schedule.edges, rng)
-    recipe = replace(recipe, edge_network=edges)
-    lessons = each(lambda example, _: make_lesson(example, recipe), examples)
+    lessons = each(lambda example, _: make_lesson(example, recipe_for(example, edges)), examples)
 
     first_pairs = pairs = start.pairs if start else None
     seen: list[Samples] = []
@@ -96,7 +107,11 @@ def fit_model(
             for _ in range(schedule.committee)
         )
         pairs = distil([pairs, *members], samples, DISTILLING, rng)
-    return Model(edges, pairs)
+    samples = Samples.joined(each(partial(background_samples, pairs), lessons))
+    if start and start.background is None:  # a model of format 1 borrows `default`'s verdicts
+        return Model(edges, pairs)
+    background = fit_network(samples, start.background if start else None, schedule.background, rng)
+    return Model(edges, pairs, background, maps)
 
 
 def edge_samples(recipe: Recipe, most: int, example: Example, rng: np.random.Generator) -> Samples:
@@ -118,7 +133,8 @@ def make_lesson(example: Example, recipe: Recipe) -> Lesson:
     merge_across_faint_edges(merger, min_size=1)
     numbers = merger.tree(0).numbers(merger.merges)
     overlaps = count_overlaps(atoms, len(graph.area) - 1, example.truths).grouped(numbers)
-    return Lesson(contract([graph], [numbers]), overlaps, example.weight)
+    background = np.bincount(numbers[atoms.ravel()], example.background.ravel(), numbers.max() + 1)
+    return Lesson(contract([graph], [numbers]), overlaps, background, example.weight)
 
 
 def pair_samples(
@@ -128,7 +144,7 @@ def pair_samples(
     if network is None:
         tree = finish_tree(Merger(lesson.graph.copy()), Criterion(), min_size=1)
     else:
-        tree = merge_by_distinctness(lesson.graph.copy(), network, detail=0.5, min_size=1)
+        tree, _ = merge_by_distinctness(lesson.graph.copy(), network, detail=0.5, min_size=1)
     parts = []
     for graph, overlaps in _cuts(lesson, tree, rng):
         # A wrong merge costs more the larger the regions, but small ones are far more common.
@@ -137,6 +153,23 @@ def pair_samples(
         chosen, weights = _thin_out(weights, 1.0, per_cut, rng)
         targets = overlaps.pair_targets(graph.ends[chosen], graph.length[chosen])
         parts.append(Samples(pair_features(graph, chosen), targets, weights))
+    return Samples.joined(parts)
+
+
+def background_samples(network: Network, lesson: Lesson, rng: np.random.Generator) -> Samples:
+    """The finished regions, at the usual stop and at another that users might choose."""
+    parts = []
+    for detail in (0.5, rng.uniform(0.25, 0.8)):
+        tree, regions = merge_by_distinctness(
+            lesson.graph.copy(), network, detail=detail, min_size=5
+        )
+        area = regions.area[1:]
+        share = np.bincount(tree.numbers(tree.stop), lesson.background)[1:] / area
+        # A count needs every region right, and a picture the large ones.
+        weights = lesson.weight * (1 / np.sqrt(len(area) + 10) + area / max(area.sum(), 1))
+        targets = (3 * share - 1).clip(0, 1)
+        features = background_features(regions)
+        parts.append(Samples(features, targets.astype(np.float32), weights.astype(np.float32)))
     return Samples.joined(parts)
 
 

@@ -31,6 +31,7 @@ FLIPPED_PIXELS = 25_000_000  # flips fill a small training set up to this
 SCHEDULE = Schedule(
     edges=Descent(steps=2000, rate=1e-3, decay=10.0, jitter=0.05),
     pairs=Descent(steps=1500, rate=1e-3, decay=4.0, jitter=0.15),
+    background=Descent(steps=600, rate=1e-3, decay=4.0, jitter=0.15),
     rounds=2,
     edges_per_image=2000,
     pairs_per_cut=200,
@@ -91,7 +92,9 @@ def train(
     listener.note("Fitting.")
     listener.begin(SCHEDULE.work(len(examples)), "step")
     recipe = Recipe(profile.watershed, profile.edges)
-    model = fit_model(examples, recipe, start, SCHEDULE, threads=threads, advance=listener.advance)
+    model = fit_model(
+        examples, recipe, start, start.maps, SCHEDULE, threads=threads, advance=listener.advance
+    )
     listener.end()
 
     with writing_to(folder), tempfile.TemporaryDirectory(prefix=".train-", dir=folder) as scratch:

@@ -14,11 +14,12 @@ from segtool.errors import ProfileError
 from segtool.evaluation.measures import score
 from segtool.evaluation.scores import pool
 from segtool.evaluation.truth import read_truth
-from segtool.pipelines.model import BUILTIN_MODEL
+from segtool.profiles.models import builtin_models
 from tests.pipelines.support import assert_finds, measure, read_rgb
 from tests.pipelines.test_label_rules import assert_follows_the_rules, is_coarsening
 from tests.reference.inputs import blocks
 
+BUILTIN_MODEL = builtin_models()["builtin"]
 many_seeds = pytest.mark.parametrize("seed", range(10))
 
 
@@ -118,7 +119,7 @@ def _with(**changes):
         (lambda: BUILTIN_MODEL.read_bytes()[:5000], "not a whole model"),
         (lambda: _with(pairs_first=np.zeros((3, 64))), "not a whole model"),
         (lambda: _with(pairs_first=np.array([print], object)), "not a whole model"),
-        (lambda: _with(format_version=2), "newer segtool"),
+        (lambda: _with(format_version=3), "newer segtool"),
     ],
 )
 def test_an_unusable_model_is_refused(content, message, tmp_path):

@@ -73,7 +73,7 @@ def test_the_cost_of_a_merge_is_the_networks_verdict_on_the_regions_measured_afr
     pixels = patchy_image(np.random.default_rng(0), (60, 80), 3, side=20)
     image = prepare(pixels, None, profile.input, colour=True)
     graph = describe(image, Recipe(profile.watershed, profile.edges, model.edges)).graph
-    tree = merge_by_distinctness(graph.copy(), model.pairs, detail=0.5, min_size=1)
+    tree, _ = merge_by_distinctness(graph.copy(), model.pairs, detail=0.5, min_size=1)
     assert tree.stop < len(tree.pairs)
     for merge in range(tree.stop, len(tree.pairs)):
         numbers = tree.numbers(merge)

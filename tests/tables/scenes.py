@@ -33,6 +33,7 @@ def as_results(*planes):
             shape=labels.shape,
             regions=labels.max(),
             tree=SimpleNamespace(atoms=labels.max()),
+            is_background=np.arange(labels.max() + 1) == 1,
             label_rows=labels.__getitem__,
             atom_rows=labels.__getitem__,
         )

@@ -78,15 +78,6 @@ def test_the_moments_of_a_very_long_region_do_not_overflow():
     assert length == pytest.approx(4 * 1_500_000 / np.sqrt(12))
 
 
-def test_background_includes_pockets_and_excludes_a_larger_object():
-    labels = np.ones((30, 30), np.int32)
-    labels[2:28, 2:] = 2
-    labels[10:14, 10:14] = 3
-    pixels = np.random.default_rng(0).normal(10, 2, labels.shape) + 100 * (labels == 2)
-    table = read_table(ArrayImage(pixels[None, ..., None]), labels)
-    assert table["is_background"] == ["true", "false", "true"]
-
-
 def test_a_small_spread_on_a_large_value_keeps_its_precision():
     pixels = np.array([1e9, 1e9 + 1]).reshape(1, 1, 2, 1)
     assert read_table(ArrayImage(pixels), np.ones((1, 2), np.int32))["intensity_std"] == ["0.5"]

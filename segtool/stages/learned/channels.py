@@ -18,12 +18,19 @@ PYRAMID_LEVELS = 4  # at 1/2 to 1/16 of the size
 def pixel_channels(image: Bytes, axes: Floats, gradient: Floats) -> Floats:
     """CHANNELS x H x W. The outermost pixels, which are padding, copy their neighbours."""
     channels = np.empty((CHANNELS, *image.shape[:2]), np.float32)
-    _project(image.ravel(), axes, channels.reshape(CHANNELS, -1))
+    project_colours(image, axes, channels[:3])
     np.sqrt(gradient, out=channels[GRADIENT])
     _texture(channels.reshape(CHANNELS, -1), image.shape[1])
     channels[:, :, 0], channels[:, :, -1] = channels[:, :, 1], channels[:, :, -2]
     channels[:, 0], channels[:, -1] = channels[:, 1], channels[:, -2]
     return channels
+
+
+def project_colours(image: Bytes, axes: Floats, planes: Floats) -> None:
+    """Fill each of the planes with the image's value along one colour axis."""
+    _project(
+        np.require(image, requirements=["C", "W"]).ravel(), axes, planes.reshape(len(planes), -1)
+    )
 
 
 def pyramid(channels: Floats) -> tuple[Array, ...]:
@@ -39,7 +46,7 @@ def pyramid(channels: Floats) -> tuple[Array, ...]:
 @kernel
 def _project(samples: Bytes, axes: Floats, channels: Floats) -> None:
     bands = axes.shape[1] - 1
-    for axis in range(3):
+    for axis in range(len(channels)):
         plane = channels[axis]
         if bands == 3:
             red, green, blue, offset = axes[axis, 0], axes[axis, 1], axes[axis, 2], axes[axis, 3]

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.stages.learned.edge_cues import STRENGTH
+from segtool.stages.learned.feature_names import PAIR_FEATURES
 from segtool.stages.learned.network import Network, logit, workspace
-from segtool.stages.learned.pair_features import PAIR_FEATURES, image_means, write_pair_features
+from segtool.stages.learned.pair_features import image_means, write_pair_features
 from segtool.stages.merging.engine import DISTINCT, Merger, Rules, State, merge_until_distinct
 from segtool.structures.arrays import Floats, Totals
 from segtool.structures.compiled import helper, kernel, unsigned
@@ -28,17 +29,19 @@ class _Predicate(NamedTuple):
 
 def merge_by_distinctness(
     graph: RegionGraph, network: Network, *, detail: float, min_size: int
-) -> MergeTree:
+) -> tuple[MergeTree, RegionGraph]:
     """Merge the pair least likely to be distinct, until all are with probability 1 - `detail`.
 
-    The tree's costs are those probabilities. The graph is used up.
+    Returns the tree, whose costs are those probabilities, and the graph of the regions at its
+    stop. The graph that is given is used up.
     """
     predicate = _Predicate(network, 1 - detail, image_means(graph), workspace(network))
     merger, rules = Merger(graph), Rules(min_size, hub_degree=HUB_DEGREE)
     merge_across_faint_edges(merger, min_size, min(1 - detail, FAINT))
-    stop = merger.run(_merge, predicate, rules)
+    stop = merger.settle(_merge, predicate, rules)
+    regions = merger.regions()
     merger.run(_merge, predicate._replace(distinct=math.inf), rules)
-    return merger.tree(stop)
+    return merger.tree(stop), regions
 
 
 def merge_across_faint_edges(merger: Merger, min_size: int, limit: float = FAINT) -> None:
@@ -48,9 +51,9 @@ def merge_across_faint_edges(merger: Merger, min_size: int, limit: float = FAINT
 
 def pair_features(graph: RegionGraph, boundaries: Totals) -> Floats:
     """What the network sees at these boundaries."""
-    features = np.empty((len(boundaries), PAIR_FEATURES), np.float32)
+    features = np.empty((len(boundaries), len(PAIR_FEATURES)), np.float32)
     written = _pair_features(graph, boundaries, image_means(graph), features)
-    assert written in (0, PAIR_FEATURES)
+    assert written in (0, len(PAIR_FEATURES))
     return features
 
 

@@ -17,15 +17,26 @@ from segtool.stages.learned.channels import (
     UPRIGHT,
     YELLOW_BLUE,
 )
-from segtool.stages.learned.network import put, take_logarithms
-from segtool.stages.learned.region_cues import SUM_X, SUM_Y
+from segtool.stages.learned.feature_names import EDGE_FEATURES
+from segtool.stages.learned.map_cues import centres_apart, map_place
+from segtool.stages.learned.map_input import (
+    BOUNDARY,
+    DEPTH,
+    GROUND,
+    OBJECT,
+    RADIUS,
+    SCENE,
+    TO_CENTRE_X,
+    TO_CENTRE_Y,
+)
+from segtool.stages.learned.maps import Maps
+from segtool.stages.learned.network import put, put_chance, take_logarithms
+from segtool.stages.learned.region_cues import MAP_SUMS, SUM_X, SUM_Y
 from segtool.stages.reliable_edges import EdgeEvidence
 from segtool.structures.arrays import Floats, Labels
 from segtool.structures.boundaries import Boundaries, side_pixels
 from segtool.structures.compiled import helper, kernel, single, unsigned
 from segtool.structures.region_graph import RegionGraph
-
-EDGE_FEATURES = 120
 
 # Columns of the boundary cues, each a sum over pixel sides. STRENGTH is the edge network's
 # probability. A region's outline sums the first OUTLINE_CUES.
@@ -42,8 +53,12 @@ EDGE_FEATURES = 120
     COARSE_STEP,
     TEXTURE_STEP,
     VALLEY,
-) = range(12)
-BOUNDARY_CUES, OUTLINE_CUES = 12, 2
+    MAP_BOUNDARY,
+    MAP_OBJECT,
+    MAP_DEPTH,
+    MAP_PARTING,
+) = range(16)
+BOUNDARY_CUES, OUTLINE_CUES = 16, 2
 
 _AHEAD, _BEHIND, _CENTRE = range(3)  # samples along the normal
 
@@ -67,10 +82,12 @@ def describe_edges(
     labels: Labels,
     channels: Floats,
     levels: tuple[Floats, ...],
+    maps: Maps,
 ) -> EdgeDescription:
     edges = len(boundaries.ends)
     described = EdgeDescription(
-        np.empty((edges, EDGE_FEATURES), np.float32), np.zeros((edges, BOUNDARY_CUES), np.float32)
+        np.empty((edges, len(EDGE_FEATURES)), np.float32),
+        np.zeros((edges, BOUNDARY_CUES), np.float32),
     )
     poses = np.empty((edges, 4), np.float32)
     flat = channels.reshape(CHANNELS, -1)
@@ -80,7 +97,8 @@ def describe_edges(
     samples = np.empty((3, CHANNELS), np.float32)
     for level in range(PYRAMID_LEVELS):
         written = _describe_level(levels[level], level, poses, samples, written, described)
-    assert written in (0, EDGE_FEATURES), written
+    written = _describe_maps(atoms, boundaries, maps, poses, samples, written, described)
+    assert written in (0, len(EDGE_FEATURES)), written
     _take_logarithms(described.features.ravel())
     return described
 
@@ -249,9 +267,58 @@ def _describe_level(
     return count
 
 
+@kernel
+def _describe_maps(
+    atoms: RegionGraph,
+    boundaries: Boundaries,
+    maps: Maps,
+    poses: Floats,
+    samples: Floats,
+    start: int,
+    described: EdgeDescription,
+) -> int:
+    """What the map network says along the edge, on each side of it, and of its two atoms."""
+    boundary = maps.boundary
+    count, scale, width = 0, single(1 / maps.step), boundary.shape[1]
+    ahead, behind, centre = samples[_AHEAD], samples[_BEHIND], samples[_CENTRE]
+    for edge in range(len(poses)):
+        features, cues = described.features[edge], described.cues[edge]
+        along = single(0)
+        for index in range(boundaries.start[edge], boundaries.start[edge + 1]):
+            pixel, other = side_pixels(boundaries.sides[unsigned(index)], width)
+            along += single(boundary.flat[unsigned(pixel)] + boundary.flat[unsigned(other)])
+        x, y = map_place(poses[edge, 0], scale), map_place(poses[edge, 1], scale)
+        pose = _Pose(x, y, poses[edge, 2], poses[edge, 3])
+        for sample, offset in ((_AHEAD, 1.25), (_BEHIND, -1.25), (_CENTRE, 0.0)):
+            _interpolate(maps.values, pose, single(offset), samples[sample])
+        parting = pose.normal_x * (ahead[TO_CENTRE_X] - behind[TO_CENTRE_X])
+        parting += pose.normal_y * (ahead[TO_CENTRE_Y] - behind[TO_CENTRE_Y])
+        cues[MAP_BOUNDARY] = along / single(2 * atoms.length[edge])
+        cues[MAP_OBJECT], cues[MAP_DEPTH] = centre[OBJECT], centre[DEPTH]
+        cues[MAP_PARTING] = max(parting / math.exp(centre[RADIUS]) + single(0.5), single(0))
+
+        count = put_chance(features, start, cues[MAP_BOUNDARY])
+        count = put(features, count, centre[BOUNDARY], 0.02)
+        count = put(features, count, cues[MAP_PARTING], 0.2)
+        count = put(features, count, centre[DEPTH], 0.1)
+        count = put(features, count, centre[RADIUS], 1)
+        count = put(features, count, centre[SCENE], 0.1)
+        first, second = atoms.ends[edge, 0], atoms.ends[edge, 1]
+        for which in (OBJECT, BOUNDARY, DEPTH):
+            count = put(features, count, min(ahead[which], behind[which]), 0.05)
+            count = put(features, count, max(ahead[which], behind[which]), 0.05)
+        for which in (OBJECT, BOUNDARY, GROUND):
+            one = atoms.region_cues[first, MAP_SUMS + which] / single(atoms.area[first])
+            two = atoms.region_cues[second, MAP_SUMS + which] / single(atoms.area[second])
+            count = put(features, count, min(one, two), 0.05)
+            count = put(features, count, abs(one - two), 0.05)
+        count = put(features, count, centres_apart(atoms, first, second), 0.1)
+    return count
+
+
 @helper
-def _sample(level: Floats, pose: _Pose, offset: float, values: Floats) -> None:
-    """Interpolate every channel at an offset along the normal, and turn orientation to face it."""
+def _interpolate(level: Floats, pose: _Pose, offset: float, values: Floats) -> None:
+    """Every channel, or every map, at an offset along the normal."""
     x = min(max(pose.x + offset * pose.normal_x, single(0)), single(level.shape[1] - 1))
     y = min(max(pose.y + offset * pose.normal_y, single(0)), single(level.shape[0] - 1))
     left, top = int(x), int(y)
@@ -267,6 +334,12 @@ def _sample(level: Floats, pose: _Pose, offset: float, values: Floats) -> None:
         upper = top_left[channel] + across * (top_right[channel] - top_left[channel])
         lower = bottom_left[channel] + across * (bottom_right[channel] - bottom_left[channel])
         values[channel] = upper + down * (lower - upper)
+
+
+@helper
+def _sample(level: Floats, pose: _Pose, offset: float, values: Floats) -> None:
+    """Interpolate the channels, and turn orientation to face the normal."""
+    _interpolate(level, pose, offset, values)
     cosine = pose.normal_x * pose.normal_x - pose.normal_y * pose.normal_y
     sine = single(2) * pose.normal_x * pose.normal_y
     upright, diagonal = values[UPRIGHT], values[DIAGONAL]

@@ -11,57 +11,67 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-_SUMS_IN_REGISTERS = 96
+# Six rows of sixteen units fill the registers of AVX2, and share each load of the weights.
+BLOCK_ROWS, BLOCK_UNITS = 6, 16
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
 def rectified_layer(
-    _: Any, inputs: Any, weights: Any, outputs: Any, rows: Any, units: Any
+    _: Any, inputs: Any, layout: Any, weights: Any, floor: Any, outputs: Any, rows: Any, lanes: Any
 ) -> tuple[Any, Any]:
-    """outputs = max(inputs @ weights[:-1] + weights[-1], 0), in a kernel.
+    """outputs = max(inputs @ weights[:-1] + weights[-1], floor), in a kernel.
 
-    All are contiguous float32. `rows` and `units` are constants: the rows that follow each other
-    from the start of `inputs` and of `outputs`, and the columns of `weights`.
+    All are contiguous float32. `rows` and `lanes` are constants: the rows that are computed from
+    the start of `outputs`, and a divisor of the columns of `weights`. `layout` is (row step,
+    spans, span step): a row of inputs lies in so many equal spans, as a convolution's window does.
     """
-    signature = types.void(inputs, weights, outputs, rows, units)
-    row_count, unit_count = rows.literal_value, units.literal_value
-    lanes = min(unit_count, _SUMS_IN_REGISTERS // row_count)
-    vector = ir.VectorType(ir.FloatType(), lanes)
-    zeros = ir.Constant(vector, None)
+    steps = types.UniTuple(types.intp, 3)
+    signature = types.void(inputs, steps, weights, types.float32, outputs, rows, lanes)
+    row_count, lane_count = rows.literal_value, lanes.literal_value
+    vector = ir.VectorType(ir.FloatType(), lane_count)
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         source, matrix, target = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args[:3], arguments, strict=False)
+            context.make_array(signature.args[at])(context, builder, arguments[at])
+            for at in (0, 2, 4)
         )
-        number = cgutils.intp_t
-        count = builder.sub(builder.extract_value(matrix.shape, 0), number(1))
+        number, add, times = cgutils.intp_t, builder.add, builder.mul
+        row_step, spans, span_step = cgutils.unpack_tuple(builder, arguments[1])
+        count, units = cgutils.unpack_tuple(builder, matrix.shape)
+        count = builder.sub(count, number(1))
+        span_length = builder.udiv(count, spans)
         multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{lanes}f32"
+            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{lane_count}f32"
         )
 
-        def place(array: Any, row: Any, first: int) -> Any:
-            index = builder.add(builder.mul(row, number(unit_count)), number(first))
+        def place(array: Any, row: Any, first: Any) -> Any:
+            index = add(times(row, units), first)
             return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
-        def broadcast(row: int, column: Any) -> Any:
-            index = builder.add(builder.mul(count, number(row)), column)
-            value = builder.load(builder.gep(source.data, [index]))
-            first_lane = ir.Constant(ir.VectorType(cgutils.int32_t, lanes), None)
+        def broadcast(value: Any) -> Any:
+            zeros = ir.Constant(vector, None)
+            first_lane = ir.Constant(ir.VectorType(cgutils.int32_t, lane_count), None)
             alone = builder.insert_element(zeros, value, cgutils.int32_t(0))
             return builder.shuffle_vector(alone, zeros, first_lane)
 
-        for first in range(0, unit_count, lanes):
+        lowest = broadcast(arguments[3])
+        with cgutils.for_range_slice(builder, number(0), units, number(lane_count)) as (first, _):
             biases = builder.load(place(matrix, count, first), align=4)
             sums = [cgutils.alloca_once_value(builder, biases) for _ in range(row_count)]
-            with cgutils.for_range(builder, count) as loop:
-                factors = builder.load(place(matrix, loop.index, first), align=4)
+            with (
+                cgutils.for_range(builder, spans) as span,
+                cgutils.for_range(builder, span_length) as within,
+            ):
+                weight_row = add(times(span.index, span_length), within.index)
+                factors = builder.load(place(matrix, weight_row, first), align=4)
+                column = add(times(span.index, span_step), within.index)
                 for row, total in enumerate(sums):
-                    terms = [broadcast(row, loop.index), factors, builder.load(total)]
+                    value = builder.gep(source.data, [add(times(row_step, number(row)), column)])
+                    terms = [broadcast(builder.load(value)), factors, builder.load(total)]
                     builder.store(builder.call(multiply_add, terms), total)
             for row, total in enumerate(sums):
                 value = builder.load(total)
-                rectified = builder.select(builder.fcmp_ordered(">", value, zeros), value, zeros)
+                rectified = builder.select(builder.fcmp_ordered(">", value, lowest), value, lowest)
                 builder.store(rectified, place(target, number(row), first), align=4)
 
     return signature, generate

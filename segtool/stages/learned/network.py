@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segtool.stages.learned.layer import rectified_layer
+from segtool.stages.learned.layer import BLOCK_ROWS, BLOCK_UNITS, rectified_layer
 from segtool.structures.arrays import Floats
 from segtool.structures.compiled import helper, kernel, single
 
 FIRST_UNITS, SECOND_UNITS = 64, 32
-_BLOCK = 6  # rows that share each load of the weights
 
 
 class Network(NamedTuple):
@@ -23,6 +22,9 @@ class Network(NamedTuple):
 class Model(NamedTuple):
     edges: Network  # how likely an edge between two atoms is to lie on a true boundary
     pairs: Network  # how likely two adjacent regions are to be distinct
+    # Models of format 1 have neither of these.
+    background: Network | None = None  # how likely a finished region is to be background
+    maps: tuple[Floats, ...] | None = None  # the layers of the map network
 
 
 def layer_shapes(inputs: int) -> list[tuple[int, int]]:
@@ -42,6 +44,12 @@ def put(features: Floats, count: int, value: float, floor: float) -> int:
 
 
 @helper
+def put_chance(features: Floats, count: int, chance: float) -> int:
+    """Append a probability and its complement, so that the network sees both ends finely."""
+    return put(features, put(features, count, chance, 0.02), single(1) - single(chance), 0.02)
+
+
+@helper
 def take_logarithms(features: Floats, count: int) -> None:
     """A float's bits are a piecewise linear log2: fast, and the same on every machine."""
     for index in range(count):
@@ -54,18 +62,20 @@ def logit(network: Network, values: Floats) -> float:
     """Evaluate the features at the start of a workspace."""
     inputs = len(network.first) - 1
     first, second = values[inputs:], values[inputs + FIRST_UNITS :]
-    rectified_layer(values, network.first, first, 1, FIRST_UNITS)
-    rectified_layer(first, network.second, second, 1, SECOND_UNITS)
+    rectified_layer(values, (0, 1, 0), network.first, 0, first, 1, FIRST_UNITS)
+    rectified_layer(first, (0, 1, 0), network.second, 0, second, 1, SECOND_UNITS)
     return _output(network, second)
 
 
 def logits(network: Network, features: Floats) -> Floats:
     """Evaluate each row of features. A row's result does not depend on the others."""
     result = np.empty(len(features), np.float32)
-    first = np.empty((_BLOCK, FIRST_UNITS), np.float32)
-    second = np.empty((_BLOCK, SECOND_UNITS), np.float32)
-    if len(features) < _BLOCK:
-        return logits(network, np.resize(features, (_BLOCK, features.shape[1])))[: len(features)]
+    first = np.empty((BLOCK_ROWS, FIRST_UNITS), np.float32)
+    second = np.empty((BLOCK_ROWS, SECOND_UNITS), np.float32)
+    if len(features) < BLOCK_ROWS:
+        return logits(network, np.resize(features, (BLOCK_ROWS, features.shape[1])))[
+            : len(features)
+        ]
     _logits(network, features, first, second, result)
     return result
 
@@ -74,12 +84,17 @@ def logits(network: Network, features: Floats) -> Floats:
 def _logits(
     network: Network, features: Floats, first: Floats, second: Floats, result: Floats
 ) -> None:
-    for block in range(0, len(features), _BLOCK):
-        start = min(block, len(features) - _BLOCK)
-        rectified_layer(features[start], network.first, first, _BLOCK, FIRST_UNITS)
-        rectified_layer(first, network.second, second, _BLOCK, SECOND_UNITS)
-        for row in range(_BLOCK):
+    for block in range(0, len(features), BLOCK_ROWS):
+        start = min(block, len(features) - BLOCK_ROWS)
+        _block(features[start:], network.first, first)
+        _block(first, network.second, second)
+        for row in range(BLOCK_ROWS):
             result[start + row] = _output(network, second[row])
+
+
+@helper
+def _block(inputs: Floats, weights: Floats, outputs: Floats) -> None:
+    rectified_layer(inputs, (inputs.shape[1], 1, 0), weights, 0, outputs, BLOCK_ROWS, BLOCK_UNITS)
 
 
 @helper

@@ -21,6 +21,10 @@ from segtool.stages.learned.edge_cues import (
     LEVEL_SIDES,
     LIGHTNESS_STEP,
     LOG_ODDS,
+    MAP_BOUNDARY,
+    MAP_DEPTH,
+    MAP_OBJECT,
+    MAP_PARTING,
     PROMINENCE,
     SIDES,
     STRENGTH,
@@ -28,7 +32,19 @@ from segtool.stages.learned.edge_cues import (
     TEXTURE_STEP,
     VALLEY,
 )
-from segtool.stages.learned.network import put, take_logarithms
+from segtool.stages.learned.feature_names import PAIR_FEATURES
+from segtool.stages.learned.map_cues import centres_apart
+from segtool.stages.learned.map_input import (
+    BOUNDARY,
+    DEPTH,
+    GROUND,
+    OBJECT,
+    RADIUS,
+    SCENE,
+    TO_CENTRE_X,
+    TO_CENTRE_Y,
+)
+from segtool.stages.learned.network import put, put_chance, take_logarithms
 from segtool.stages.learned.region_cues import (
     ATOM_OUTLINE,
     ATOM_OUTLINE_STRENGTH,
@@ -38,6 +54,7 @@ from segtool.stages.learned.region_cues import (
     HISTOGRAM_STARTS,
     HISTOGRAMS,
     LIGHTNESS_SQUARED,
+    MAP_SUMS,
     ON_FRAME,
     REGION_CUES,
     SUM_X,
@@ -50,7 +67,7 @@ from segtool.structures.arrays import Floats
 from segtool.structures.compiled import helper, single, unsigned
 from segtool.structures.region_graph import RegionGraph
 
-PAIR_FEATURES = 96
+_FEATURE_COUNT = len(PAIR_FEATURES)
 SMALL, LARGE, WHOLE, TERMS = range(4)
 
 
@@ -79,7 +96,8 @@ def write_pair_features(graph: RegionGraph, boundary: int, means: Floats, featur
     count = _histogram_features(means, features, count)
     count = _boundary_features(graph, boundary, means, features, count)
     count = _image_features(means[WHOLE], features, count)
-    take_logarithms(features, PAIR_FEATURES)
+    count = _map_features(graph, small, large, boundary, means, features, count)
+    take_logarithms(features, _FEATURE_COUNT)
     return count
 
 
@@ -260,3 +278,41 @@ def _image_features(whole: Floats, features: Floats, count: int) -> int:
     count = put(features, count, whole[CHROMA_GRADIENT], 0.2)
     count = put(features, count, whole[LIGHTNESS], 20)
     return put(features, count, abs(whole[UPRIGHT]) + abs(whole[DIAGONAL]), 0.03)
+
+
+@helper
+def _map_features(
+    graph: RegionGraph,
+    small: int,
+    large: int,
+    boundary: int,
+    means: Floats,
+    features: Floats,
+    count: int,
+) -> int:
+    """Whether each region, or their union, is the whole object that its pixels expect to be in."""
+    small_area, large_area = single(graph.area[small]), single(graph.area[large])
+    for cue in range(MAP_SUMS, REGION_CUES):
+        total = small_area * means[SMALL, cue] + large_area * means[LARGE, cue]
+        means[TERMS, cue] = total / (small_area + large_area)
+    for row, area in ((SMALL, small_area), (LARGE, large_area), (TERMS, small_area + large_area)):
+        mean = means[row, MAP_SUMS:]
+        radius = math.exp(mean[RADIUS])
+        count = put(features, count, area / (single(math.pi) * radius * radius), 0.05)
+        off_centre = math.sqrt(mean[TO_CENTRE_X] ** 2 + mean[TO_CENTRE_Y] ** 2)
+        count = put(features, count, off_centre / radius, 0.05)
+        if row != TERMS:
+            count = put_chance(features, count, mean[OBJECT])
+            count = put_chance(features, count, mean[GROUND])
+            count = put(features, count, mean[BOUNDARY], 0.02)
+            count = put(features, count, mean[DEPTH], 0.1)
+    count = put(features, count, centres_apart(graph, small, large), 0.1)
+    for which in (OBJECT, GROUND, RADIUS):
+        gap = means[SMALL, MAP_SUMS + which] - means[LARGE, MAP_SUMS + which]
+        count = put(features, count, abs(gap), 0.05)
+    cues, share = graph.boundary_cues[boundary], single(1) / single(graph.length[boundary])
+    count = put_chance(features, count, cues[MAP_BOUNDARY] * share)
+    count = put(features, count, cues[MAP_OBJECT] * share, 0.05)
+    count = put(features, count, cues[MAP_DEPTH] * share, 0.1)
+    count = put(features, count, cues[MAP_PARTING] * share, 0.2)
+    return put_chance(features, count, means[WHOLE, MAP_SUMS + SCENE])

@@ -13,6 +13,7 @@ from segtool.stages.learned.channels import (
     UPRIGHT,
     YELLOW_BLUE,
 )
+from segtool.stages.learned.map_input import MAPS
 from segtool.structures.arrays import Bytes, Floats, Labels, Totals
 from segtool.structures.compiled import helper, kernel, single, unsigned
 
@@ -23,7 +24,8 @@ ATOM_OUTLINE, ATOM_OUTLINE_STRENGTH = CHANNELS + 4, CHANNELS + 5  # summed over 
 HISTOGRAMS = 16
 HISTOGRAM_STARTS = (0, 16, 32, 48, 56, 64)  # lightness, two of chroma, gradient, orientation
 BINS = HISTOGRAM_STARTS[-1]
-REGION_CUES = HISTOGRAMS + BINS
+MAP_SUMS = HISTOGRAMS + BINS  # the first of the maps' columns
+REGION_CUES = MAP_SUMS + MAPS
 
 SUM_X, SUM_Y, SUM_XX, SUM_YY, SUM_XY = range(5)
 MOMENTS = 5

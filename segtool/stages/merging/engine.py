@@ -23,7 +23,13 @@ from segtool.structures.heap import (
     set_key,
 )
 from segtool.structures.merge_tree import MergeTree
-from segtool.structures.region_graph import RegionGraph, absorb_boundary, absorb_region
+from segtool.structures.region_graph import (
+    REGION_FIELDS,
+    RegionGraph,
+    absorb_boundary,
+    absorb_region,
+)
+from segtool.structures.union_find import number_groups
 
 # Rescoring every neighbour of a background that touches thousands of objects, at each of its
 # merges, is quadratic. So a region with more than `Rules.hub_degree` neighbours has them all
@@ -118,11 +124,38 @@ class Merger:
 
     def run(self, merge_by: Callable[..., None], criterion: Any, rules: Rules) -> int:
         """Merge until all pairs are distinct. `merge_by` is the criterion's kernel."""
-        live = np.flatnonzero(self.live_boundaries())
-        self.state.queue.pending[: len(live)] = live
         self.state.queue.region_area[:] = self.state.graph.area
-        merge_by(self.state, criterion, rules, len(live))
+        return self._run_from(np.flatnonzero(self.live_boundaries()), merge_by, criterion, rules)
+
+    def settle(self, merge_by: Callable[..., None], criterion: Any, rules: Rules) -> int:
+        """As `run`, but leave no verdict stale: a pair may stop being distinct as a hub grows."""
+        self.run(merge_by, criterion, rules)
+        graph, queue = self.state.graph, self.state.queue
+        live = np.flatnonzero(self.live_boundaries())
+        while len(stale := live[queue.pair_area[live] != graph.area[graph.ends[live]].sum(axis=1)]):
+            self._run_from(stale, merge_by, criterion, rules)
+            live = live[self.live_boundaries()[live]]
         return self.merges
+
+    def _run_from(
+        self, pending: Totals, merge_by: Callable[..., None], criterion: Any, rules: Rules
+    ) -> int:
+        self.state.queue.pending[: len(pending)] = pending
+        merge_by(self.state, criterion, rules, len(pending))
+        return self.merges
+
+    def regions(self) -> RegionGraph:
+        """A copy of the graph as it stands, with its regions numbered as their labels are."""
+        graph, log = self.state.graph, self.state.log
+        numbers = number_groups(len(graph.area), self._atom_pairs[log.merged[: self.merges]])
+        # Of a region's rows, the one that absorbed the others has the largest area.
+        largest = np.zeros(numbers.max() + 1, np.int64)
+        np.maximum.at(largest, numbers, graph.area)
+        rows = np.flatnonzero(graph.area == largest[numbers])
+        rows = rows[np.argsort(numbers[rows])]
+        live = graph.with_boundaries(np.flatnonzero(self.live_boundaries()))
+        fields = {name: getattr(graph, name)[rows] for name in (*REGION_FIELDS, "outline")}
+        return live._replace(ends=numbers[live.ends], **fields)
 
     def tree(self, stop: int) -> MergeTree:
         """The merges so far. Those of undersized regions move to the front, at no cost."""

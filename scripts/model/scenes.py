@@ -1,16 +1,13 @@
-"""Generated scenes for the built-in model: what photographs alone would never teach it.
+"""Generated stained cells, drawings and pages, and the tools that all generated scenes use.
 
-Every scene is drawn from random parameters. `generate` returns 8-bit pixels and true labels.
+Each kind of scene is drawn from random parameters, and gives grey levels and true labels.
 """
 
 import cv2
 import numpy as np
 
-from scripts.training_layouts import layout
-
-
-def log_uniform(rng, low, high):
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+from scripts.model.pages import layout
+from segtool.training.augment import log_uniform
 
 
 def blur(image, sigma):
@@ -232,26 +229,3 @@ def page(rng, shape):
         )
         image += rng.uniform(0, 2) * rng.normal(size=(*shape, 1))
     return (image if rng.random() < 0.7 else image.mean(axis=2, keepdims=True)), labels
-
-
-KINDS = {
-    fluorescent_cells: 0.3,
-    stained_cells: 0.22,
-    shapes: 0.16,
-    curves: 0.12,
-    page: 0.13,
-    nothing: 0.07,
-}
-
-
-def generate(seed):
-    rng = np.random.default_rng([1, seed])
-    kind = rng.choice(list(KINDS), p=list(KINDS.values()))
-    image, labels = kind(rng, tuple(int(side) for side in rng.integers(180, 380, 2)))
-    image = np.rint(image).clip(0, 255).astype(np.uint8)
-    if image.shape[2] in (1, 3) and rng.random() < (0.5 if kind is nothing else 0.15):
-        _, saved = cv2.imencode(
-            ".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))]
-        )
-        image = cv2.imdecode(saved, cv2.IMREAD_UNCHANGED).reshape(image.shape)
-    return image, labels

@@ -1,0 +1,1 @@
+"""Fits the built-in models. See docs/training.md."""

@@ -1,0 +1,358 @@
+"""Generated fields of objects: scattered, heaped, on a grid or packed, with the usual clutter.
+
+Layout, look and clutter are drawn independently, so that a model learns what objects have in
+common and not the style of one instrument. Label 0 is the background.
+"""
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from scripts.model.scenes import blur, fill, lighting, log_uniform, mottle, outline
+
+SHAPES = {"round": 0.27, "oval": 0.33, "rod": 0.14, "polygon": 0.13, "spindle": 0.13}
+
+
+def _turned(rng, points, angle=None):
+    points = points * np.exp(1j * (rng.uniform(0, 2 * np.pi) if angle is None else angle))
+    return np.stack([points.real, points.imag], axis=1)
+
+
+def shape_family(rng, kind=None):
+    """A function from a radius to an outline round the origin. One field has one family."""
+    kind = kind or rng.choice(list(SHAPES), p=list(SHAPES.values()))
+    longest, wobble = log_uniform(rng, 1.3, 3.5), rng.uniform(0.02, 0.3)
+    corners, slender = rng.choice([3, 4, 4, 4, 5, 6, 7]), log_uniform(rng, 1.5, 14)
+    heading = rng.choice([None, None, None, 0, rng.uniform(0, np.pi)])
+
+    def make(radius, heading=heading):
+        if kind == "round":
+            return outline(rng, (0, 0), radius, rng.uniform(1, 1.12), wobble / 6)
+        if kind == "oval":
+            return outline(rng, (0, 0), radius, rng.uniform(1, longest), wobble)
+        if kind == "polygon":
+            angles = np.arange(corners) + 0.5 + wobble * rng.normal(size=corners) * (corners != 4)
+            points = 1.2 * radius * np.exp(2j * np.pi * angles / corners)
+            stretch = rng.uniform(1, longest) ** (0.5 if wobble > 0.15 else 0)
+            return _turned(rng, points.real * stretch + 1j * points.imag / stretch, heading)
+        ratio = max(slender * rng.uniform(0.6, 1.2), 1.2)
+        width = max(radius / ratio**0.5, 1.6)
+        along = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 25))
+        if kind == "rod":
+            half = np.sqrt(1 - np.maximum(ratio * (np.abs(along) - 1) + 1, 0) ** 2)
+        else:
+            half = 0.2 + 1.3 * np.exp(-(((along - rng.normal(0, 0.2)) / 0.5) ** 2))
+        bend = rng.normal(0, 0.12) * along**2 + rng.normal(0, 0.005 * ratio) * np.sin(4 * along)
+        spine = width * ratio * (along + 1j * bend)
+        sides = np.concatenate([spine + 1j * width * half, (spine - 1j * width * half)[::-1]])
+        return _turned(rng, sides, heading)
+
+    return make
+
+
+def _centres(rng, shape, radius, placed):
+    """Candidate centres: a grid, or random places that tend to lie beside those in `placed`."""
+    if rng.random() < 0.14:
+        pitch = radius * rng.uniform(2.2, 4.5)
+        rows, columns = np.mgrid[
+            rng.uniform(0, pitch) : shape[0] : pitch, pitch / 2 : shape[1] : pitch
+        ]
+        grid = np.stack([columns.ravel(), rows.ravel()], axis=1)
+        yield from (grid + rng.normal(0, 0.05 * radius, grid.shape))[rng.random(len(grid)) < 0.95]
+        return
+    cover, crowding = log_uniform(rng, 0.015, 2.5), rng.choice([0, rng.random(), 0.97])
+    for _ in range(np.clip(int(cover * shape[0] * shape[1] / (np.pi * radius**2)), 2, 600)):
+        if placed and rng.random() < crowding:
+            angle = rng.uniform(0, 2 * np.pi)
+            away = radius * rng.uniform(1.5, 2.4) * np.array([np.cos(angle), np.sin(angle)])
+            yield placed[rng.integers(len(placed))] + away
+        else:
+            yield rng.uniform(0, 1, 2) * shape[::-1]
+
+
+def scattered(rng, shape, radius, room):
+    """Labels within the mask `room`, and each pixel's distance from its object's whole outline."""
+    family, placed = shape_family(rng), []
+    spread = rng.choice([0.03, rng.uniform(0.05, 0.3), rng.uniform(0.2, 0.65)])
+    overlap, heaped = rng.choice([0, 0.1, 0.15, 0.3]), rng.random() < 0.5
+    outlines = (
+        (centre, family(max(radius * rng.lognormal(0, spread), 1.6)))
+        for centre in _centres(rng, shape, radius, placed)
+    )
+    return _laid_out(outlines, room, overlap, heaped, placed)
+
+
+def confluent(rng, shape, radius, room):
+    """A sheet of cultured cells that lie side by side in swirls, with gaps such as a scratch."""
+    family = shape_family(rng, rng.choice(["spindle", "spindle", "oval"]))
+    swirl = rng.uniform(0.3, 1.2) * mottle(rng, shape, 5 * radius) + rng.uniform(0, np.pi)
+    sheet = mottle(rng, shape, 7 * radius) > rng.normal(-0.7, 0.7)
+    count = min(int(rng.uniform(2, 6) * sheet.size / (np.pi * radius**2)), 1500)
+    outlines = (
+        ((x, y), family(radius * rng.lognormal(0, 0.25), swirl[y, x] + rng.normal(0, 0.2)))
+        for y, x in rng.integers(0, shape, (count, 2))
+        if sheet[y, x]
+    )
+    return _laid_out(outlines, room, rng.uniform(0.35, 0.6), False, [])
+
+
+def _laid_out(outlines, room, overlap, heaped, placed):
+    """Add each centre whose object fits to `placed`. Unless `heaped`, an overlap is shared."""
+    labels, depth = np.zeros(room.shape, np.int32), np.zeros(room.shape, np.float32)
+    for centre, points in outlines:
+        points = points + centre
+        left, top = np.maximum(points.min(axis=0).astype(int) - 2, 0)
+        right, bottom = np.maximum(points.max(axis=0).astype(int) + 3, 0)
+        view = np.s_[top:bottom, left:right]
+        if not labels[view].size:
+            continue
+        inside = fill(np.zeros(labels[view].shape, np.uint8), points - (left, top), 1)
+        covered = labels[view][inside > 0]
+        if len(covered) < 6 or np.mean(covered > 0) > overlap or not room[view][inside > 0].all():
+            continue
+        placed.append(centre)
+        own = np.minimum(cv2.distanceTransform(inside, cv2.DIST_L2, 5), np.ptp(points))
+        wins = (own > 0) & (labels[view] == 0) if heaped else own > depth[view]
+        labels[view][wins], depth[view][wins] = len(placed), own[wins]
+    return labels, depth
+
+
+def packed(rng, shape, radius):
+    """Cells or grains that fill the field, and each pixel's distance from its cell's outline."""
+    count = int(np.clip(1.6 * shape[0] * shape[1] / (np.pi * radius**2), 4, 3000))
+    seeds = rng.uniform(-0.1, 1.1, (count, 2)) * shape
+    rows, columns = np.mgrid[: shape[0], : shape[1]].astype(np.float32)
+    for scale, strength in ((1.0, rng.uniform(0, 0.35)), (0.3, rng.uniform(0, 0.07))):
+        rows += strength * radius * mottle(rng, shape, scale * radius)
+        columns += strength * radius * mottle(rng, shape, scale * radius)
+    stretch = (1, rng.choice([1, 1, rng.uniform(0.35, 1)]))
+    # A seed lifted off the plane gets a smaller cell, so sizes vary as they do in tissue.
+    lift = rng.choice([0, 1, 2]) * radius * rng.random((count, 1))
+    places = np.stack([rows.ravel(), columns.ravel()], axis=1) * stretch
+    tree = KDTree(np.hstack([seeds * stretch, lift]))
+    labels = tree.query(np.pad(places, ((0, 0), (0, 1))))[1].reshape(shape).astype(np.int32) + 1
+    if rng.random() < 0.4:  # a few much larger cells
+        for label in range(count + 1, count + 1 + rng.integers(1, 5)):
+            size = radius * rng.uniform(1.2, 3)
+            fill(labels, outline(rng, rng.uniform(0, 1, 2) * shape[::-1], size, 2, 0.3), label)
+    inner = np.ones(shape, np.uint8)
+    inner[1:] &= labels[1:] == labels[:-1]
+    inner[:, 1:] &= labels[:, 1:] == labels[:, :-1]
+    return labels, np.minimum(cv2.distanceTransform(inner, cv2.DIST_L2, 5), 4 * radius)
+
+
+def texture(rng, shape, radius):
+    """Noise of about unit variance: fine grain, patches, or streaks."""
+    field = mottle(rng, shape, rng.uniform(0.6, 1.6))
+    if rng.random() < 0.6:
+        field = field + rng.uniform(0, 1.2) * mottle(
+            rng, shape, max(radius * rng.uniform(0.08, 0.4), 1)
+        )
+    if rng.random() < 0.12:
+        field = 2 * cv2.blur(field, (9, 1))
+    return field / 1.2
+
+
+def specks(rng, shape, size, share):
+    return blur(mottle(rng, shape, max(size, 0.7)) > np.interp(share, [0, 1], [3.2, 1]), 0.6)
+
+
+def _hue(rng, colourful):
+    """A direction in colour space whose largest component is about 1."""
+    hue = rng.choice([-1, 1]) * (1 + colourful * rng.normal(0, 0.7, 3))
+    return hue / np.abs(hue).max()
+
+
+def ground(rng, shape, radius, colourful):
+    """In units of the objects' contrast, round 0."""
+    rough = log_uniform(rng, 0.004, 0.22) * texture(rng, shape, radius / 2)
+    stains = rng.choice([0, rng.uniform(0, 0.25)]) * mottle(rng, shape, radius * rng.uniform(2, 6))
+    return rough[:, :, None] * _hue(rng, colourful / 2) + stains[:, :, None] * _hue(rng, colourful)
+
+
+def paint_objects(rng, labels, depth, radius, colourful, style=None):
+    shape, inside, count = labels.shape, labels > 0, labels.max() + 1
+    deepest = np.full(count, 1, np.float32)
+    np.maximum.at(deepest, labels.ravel(), depth.ravel())
+    height = np.sqrt(1 - (1 - depth / deepest[labels]) ** 2)
+    style = style or rng.choice(["plain", "lit", "rimmed", "phase"], p=[0.42, 0.24, 0.19, 0.15])
+    body = {"plain": 1, "lit": rng.uniform(0.1, 1), "rimmed": rng.uniform(0, 0.8)}.get(style, 0.6)
+    colours = body * _hue(rng, colourful) * rng.lognormal(0, rng.uniform(0, 0.6), (count, 1))
+    if rng.random() < 0.25:  # a second population
+        colours[rng.random(count) < rng.uniform(0.05, 0.5)] = body * _hue(rng, colourful)
+    colours += colourful * rng.choice([0, 0.1, 0.3]) * rng.normal(size=(count, 3))
+    roundness = rng.choice([0, rng.uniform(-0.3, 0.9)])
+    profile = inside * (1 - roundness + roundness * height)
+    profile = profile * np.exp(log_uniform(rng, 0.01, 0.35) * texture(rng, shape, radius))
+    image = colours[labels] * profile[:, :, None]
+    light = inside * log_uniform(rng, 0.01, 0.2) * texture(rng, shape, radius)
+    if rng.random() < 0.3:
+        light += inside * rng.normal(0, 0.6) * specks(rng, shape, radius / 9, rng.random())
+    rim_width = max(radius * log_uniform(rng, 0.04, 0.25), 0.9)
+    rim = inside * np.exp(-((depth / rim_width / 1.5) ** 2))
+    if style == "lit":
+        down, across = np.gradient(blur(height * deepest[labels], 0.8))
+        angle = rng.uniform(0, 2 * np.pi)
+        facing = np.tanh(across * np.cos(angle) + down * np.sin(angle))
+        light += inside * (rng.uniform(0.2, 0.8) * facing + rng.normal(0, 0.3) * rim)
+        light += rng.choice([0, 1.2]) * inside * np.exp(-(((facing - 0.4) / 0.2) ** 2)) * height**30
+        shift = np.rint(radius * rng.uniform(0, 0.4) * np.array([np.sin(angle), np.cos(angle)]))
+        shadow = np.roll(blur(inside, radius * rng.uniform(0.05, 0.3)), shift.astype(int), (0, 1))
+        light -= rng.uniform(0, 0.7) * shadow * ~inside
+    elif style == "rimmed":
+        light += rng.choice([-1, 1]) * rng.uniform(0.6, 1.2) * rim
+    elif style == "phase":
+        thickness = inside * (0.4 + height) * rng.lognormal(0, 0.4, count)[labels]
+        light += rng.uniform(1, 3) * (blur(thickness, 1.5 * rim_width + 0.5) - thickness)
+        image = -np.abs(image) if rng.random() < 0.7 else np.abs(image)
+    elif rng.random() < 0.3:
+        image += rng.normal(0, 0.35) * blur(image, radius * rng.uniform(0.2, 0.8))
+    return image + light[:, :, None] * np.abs(_hue(rng, colourful / 2))
+
+
+def paint_packed(rng, labels, depth, radius, colourful):
+    """Returns the picture, and the labels, in which thick walls are background."""
+    shape, count = labels.shape, labels.max() + 1
+    walled = rng.random() < 0.68
+    variety = log_uniform(rng, 0.02, 0.35) if walled else 0.6
+    colours = variety * (rng.normal(size=(count, 1)) + colourful * rng.normal(0, 0.7, (count, 3)))
+    grain = log_uniform(rng, 0.02, 0.3 if walled else 0.16) * rng.lognormal(0, 0.3, count)
+    light = grain[labels] * texture(rng, shape, radius)
+    light += rng.uniform(0, 0.2) * mottle(rng, shape, radius * rng.uniform(0.3, 2))
+    sign = rng.choice([-1, -1, 1])
+    if rng.random() < 0.55:  # vesicles, pits and precipitates, in some cells
+        spotted = (rng.random(count) < rng.uniform(0.3, 1))[labels]
+        dots = specks(rng, shape, radius * rng.uniform(0.05, 0.14), rng.random())
+        if rng.random() < 0.4:  # hollow ones
+            dots = 2 * np.abs(dots - blur(dots, 1.5))
+        light += sign * rng.uniform(0.3, 1) * spotted * dots
+    if walled and rng.random() < 0.45:  # nuclei and organelles, well inside
+        core = blur(depth, radius / 6) + 0.1 * radius * mottle(rng, shape, radius / 2)
+        organelle = (core > radius * rng.uniform(0.4, 0.9)) & (
+            rng.random(count) < rng.random() + 0.2
+        )[labels]
+        light += (
+            sign
+            * rng.uniform(0.3, 1)
+            * blur(organelle, 1)
+            * (1 + 0.3 * texture(rng, shape, radius))
+        )
+    if walled:
+        width = max(radius * log_uniform(rng, 0.03, 0.2), 0.6)
+        widths = width * np.exp(rng.uniform(0, 0.45) * mottle(rng, shape, radius / 2))
+        strength = np.exp(rng.uniform(0, 0.45) * mottle(rng, shape, radius / 2))
+        wall = np.exp(-((depth / widths) ** 2))
+        light = light * (1 - wall / 2) + sign * wall * strength
+        labels = np.where((depth < 0.7 * widths) & (width > 1.5), 0, labels)
+    flat = blur(
+        colours[labels] * (labels > 0)[:, :, None], rng.choice([0, radius * rng.uniform(0, 0.15)])
+    )
+    flat += (variety * colourful * rng.uniform(0, 0.4) * mottle(rng, shape, radius / 4))[
+        :, :, None
+    ] * _hue(rng, 1)
+    return flat + light[:, :, None] * np.abs(_hue(rng, colourful)), labels
+
+
+def vessel(rng, shape, radius):
+    """Distance outside the wall of a dish or a tray, which is negative within it."""
+    rows, columns = np.mgrid[: shape[0], : shape[1]].astype(np.float32)
+    reach = max(min(shape) * rng.choice([rng.uniform(0.3, 0.5), rng.uniform(0.5, 3)]), 7 * radius)
+    offset = max(reach - min(shape) * rng.uniform(0.3, 0.5), 0) * np.exp(2j * np.pi * rng.random())
+    places = columns - shape[1] / 2 + 1j * (rows - shape[0] / 2) + offset
+    if rng.random() < 0.65:
+        return np.abs(places) - reach
+    places *= np.exp(1j * rng.normal(0, 0.1))
+    return np.maximum(np.abs(places.real), np.abs(places.imag) * rng.uniform(1, 1.4)) - 0.9 * reach
+
+
+def paint_vessel(rng, image, outside, radius, colourful):
+    shape = outside.shape
+    bench = rng.normal(0, 1.2) * _hue(rng, colourful) + (
+        log_uniform(rng, 0.01, 0.6) * mottle(rng, shape, rng.uniform(0.6, 3))
+    )[:, :, None] * (1 + colourful * rng.choice([0, 0.6]) * rng.normal(size=(*shape, 3)))
+    image += (bench - image) * (outside / rng.uniform(0.7, 3) + 0.5).clip(0, 1)[:, :, None]
+    for _ in range(rng.choice([0, 1, 3, 7])):
+        ring = np.exp(-(((outside - rng.uniform(-2, 6) * radius) / log_uniform(rng, 0.7, 6)) ** 2))
+        glint = rng.normal(0, 0.6) * (1 + rng.uniform(0, 0.7) * mottle(rng, shape, 25))
+        image += (ring * glint)[:, :, None]
+
+
+def add_debris(rng, image, labels, radius):
+    """Dust far smaller than the objects, and scratches, which are background."""
+    marks = np.zeros(labels.shape, np.float32)
+    if radius > 8:
+        marks += rng.normal(0, 0.6) * specks(rng, labels.shape, radius / 14, 0.4 * rng.random())
+    for _ in range(rng.choice([0, 0, 1, 4])):
+        start, end = (rng.uniform(0, 1, (2, 2)) * labels.shape[::-1]).astype(int).tolist()
+        cv2.line(marks, start, end, rng.normal(0, 0.25))
+    image += blur(marks, 0.6)[:, :, None]
+
+
+def add_caption(rng, pixels, labels):
+    """A scale bar with its text, perhaps on a panel, drawn on 8-bit pixels as background."""
+    height, width = labels.shape
+    size, ink = log_uniform(rng, 0.3, 1.1), (int(rng.choice([0, 255])),) * 3
+    left, base = int(rng.uniform(0.02, 0.7) * width), int(height * rng.choice([0.15, 0.9]))
+    text = f"{rng.choice([1, 2, 5, 10, 20, 50, 100, 200, 500])} {rng.choice(['nm', 'um', 'mm'])}"
+    length, cover = int(size * rng.uniform(60, 160)), np.zeros(labels.shape, np.uint8)
+    for canvas, colour in ((pixels, ink), (cover, (1,))):
+        if size < 0.4:
+            paper = (255 - ink[0],) * 3 if canvas is pixels else colour
+            cv2.rectangle(canvas, (0, base - 14), (width, base + 12), paper, -1)
+        cv2.putText(canvas, text, (left, base - 4), 0, size, colour, 1 + int(size > 0.7))
+        cv2.rectangle(
+            canvas, (left, base + 2), (left + length, base + 3 + int(6 * size)), colour, -1
+        )
+    labels[cover > 0] = 0
+
+
+def field(rng, shape):
+    """8-bit colour pixels and their labels."""
+    radius = log_uniform(rng, *rng.choice([(2, 7), (7, 25), (25, 60)], p=[0.22, 0.7, 0.08]))
+    colourful = rng.choice([0, 0, rng.uniform(0.1, 1)])
+    image, outside = ground(rng, shape, radius, colourful), np.full(shape, -np.inf)
+    if rng.random() < (0.4 if radius < 9 else 0.15):
+        outside = vessel(rng, shape, radius)
+    if radius > 4 and rng.random() < 0.4:
+        labels, depth = packed(rng, shape, radius)
+        cells, labels = paint_packed(rng, labels, depth, radius, colourful)
+        count, tissue = labels.max() + 1, outside < 0
+        if rng.random() < 0.25:  # a sheet with gaps
+            tissue &= mottle(rng, shape, 6 * radius) > rng.normal(-0.3, 0.5)
+        kept = np.bincount(labels.ravel(), tissue.ravel(), count) > 0.6 * np.bincount(
+            labels.ravel()
+        )
+        kept[0], labels = False, np.where(outside < 0, labels, 0)
+        sheet = cv2.dilate(np.uint8(kept[labels]), np.ones((3, 3)), iterations=int(radius / 8) + 1)
+        labels = labels * kept[labels]
+        image = np.where(sheet[:, :, None], cells + rng.normal(0, 0.5), image / 3)
+    elif 6 < radius < 25 and rng.random() < 0.12:
+        labels, depth = confluent(rng, shape, radius, outside < -1)
+        image = image / 4 + paint_objects(rng, labels, depth, radius, colourful / 2, "phase")
+    else:
+        labels, depth = scattered(rng, shape, radius, outside < -1)
+        image *= np.where(labels > 0, rng.random(), 1)[:, :, None]
+        image += paint_objects(rng, labels, depth, radius, colourful)
+    if rng.random() < 0.3:
+        add_debris(rng, image, labels, radius)
+    if np.isfinite(outside).all():
+        paint_vessel(rng, image, outside, radius, colourful)
+    image = blur(image, min(log_uniform(rng, 0.3, 2), radius / 4))
+    low, high = image.min() - 0.05, image.max() + 0.05
+    span = min(max(log_uniform(rng, 60, 400), 12 * (high - low)), 265)
+    image = (image - low) * span / (high - low) + rng.uniform(-5, 260 - span)
+    image *= lighting(rng, shape, rng.uniform(0, 0.5))[:, :, None]
+    image += min(colourful, 0.5) * rng.normal(0, 40, 3)
+    pixels = np.rint(image).clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.12:
+        add_caption(rng, pixels, labels)
+    return pixels, labels
+
+
+def empty_field(rng, shape):
+    """Nothing but light, grain and noise, at any contrast."""
+    image = rng.uniform(20, 235, rng.choice([1, 3])) * np.ones((*shape, 3))
+    image *= lighting(rng, shape, rng.choice([0, rng.uniform(0, 0.95)]))[:, :, None]
+    grain = mottle(rng, shape, rng.uniform(0.2, 1.8))
+    image += rng.choice([0, log_uniform(rng, 0.5, 45)], p=[0.15, 0.85]) * grain[:, :, None]
+    return np.rint(image).clip(0, 255).astype(np.uint8), np.zeros(shape, np.int32)

@@ -1,0 +1,55 @@
+"""Fit the networks that merge and judge regions, given the map network."""
+
+import numpy as np
+from tqdm import tqdm
+
+from scripts.model.corpus import choose
+from segtool.pipelines.describe import Recipe
+from segtool.profiles.load import load_profile
+from segtool.training.augment import log_uniform
+from segtool.training.fit import Example, Schedule, fit_model
+from segtool.training.optimiser import Descent
+
+SCHEDULE = Schedule(
+    edges=Descent(steps=20_000, rate=3e-3, decay=0.2, jitter=0.05),
+    pairs=Descent(steps=12_000, rate=3e-3, decay=0.4, jitter=0.1),
+    background=Descent(steps=6_000, rate=3e-3, decay=0.8, jitter=0.15),
+    rounds=3,
+    edges_per_image=500,
+    pairs_per_cut=64,
+    committee=3,
+)
+MISJUDGED = 0.06  # the share of scenes that are taken for fields, and of fields for scenes
+
+
+def example(corpus, shares, rng):
+    source, scale = (
+        choose(rng, shares),
+        log_uniform(rng, *rng.choice([(0.65, 1.5), (0.2, 0.55)], p=[0.9, 0.1])),
+    )
+    shape = tuple(int(side) for side in rng.integers(150, 230, 2))
+    view = corpus.view(
+        rng,
+        source,
+        None if source == "photographs" else shape,
+        diameter=log_uniform(rng, 13, 48),
+        scene_scale=scale,
+    )
+    background = np.mean([truth == 0 for truth in view.truths], axis=0).astype(np.float16)
+    is_scene = view.is_scene != ("photographs" in shares and rng.random() < MISJUDGED)
+    regions = tuple(labels.astype(np.uint16) for labels in view.regions)
+    return Example(
+        view.image, regions, background, is_scene, 1.0 if source == "photographs" else 0.7
+    )
+
+
+def fit_merging(maps, corpus, shares, count, schedule=SCHEDULE, threads=2):
+    examples = [
+        example(corpus, shares, np.random.default_rng([2, number])) for number in range(count)
+    ]
+    profile = load_profile()
+    with tqdm(total=schedule.work(count), disable=None) as bar:
+        recipe = Recipe(profile.watershed, profile.edges)
+        return fit_model(
+            examples, recipe, None, maps, schedule, threads=threads, advance=bar.update
+        )

@@ -1,0 +1,153 @@
+"""Run the map network, which sees far enough round each pixel to tell what object it is in."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from segtool.stages.learned.layer import BLOCK_ROWS, BLOCK_UNITS, rectified_layer
+from segtool.stages.learned.map_input import (
+    BOUNDARY,
+    DEPTH,
+    LAYERS,
+    MAPS,
+    RADIUS,
+    STRIDE,
+    TO_CENTRE_X,
+    map_input,
+)
+from segtool.stages.resampling import Level, halved
+from segtool.structures.arrays import Bytes, Floats
+from segtool.structures.compiled import helper, kernel, single, unsigned
+
+
+class Maps(NamedTuple):
+    """A window's maps. Odds have become probabilities, and the way to the centre is in pixels."""
+
+    values: Floats  # rows x columns x MAPS
+    step: int  # the window's pixels for each of these
+    boundary: Floats  # BOUNDARY at each pixel of the window, and of a frame one pixel wide
+
+
+def map_shapes() -> list[tuple[int, int]]:
+    """The shape of each layer's weights: a row per input, and a last row of biases."""
+    shapes = [(layer.size**2 * layer.inputs + 1, layer.units) for layer in LAYERS]
+    return [*shapes, (LAYERS[-1].units + 1, MAPS)]
+
+
+def blank_maps(framed_shape: tuple[int, ...]) -> Maps:
+    """For a model that has no map network."""
+    return Maps(np.zeros((1, 1, MAPS), np.float32), 2, np.zeros(framed_shape, np.float32))
+
+
+class MapNetwork:
+    """The network at work on one image."""
+
+    def __init__(self, weights: Sequence[Floats], colour_axes: Floats) -> None:
+        self._weights, self._axes = weights, colour_axes
+        self._kept: list[tuple[Bytes, Floats]] = []
+
+    def __call__(self, image: Bytes, *, keep: bool = False) -> Floats:
+        """The maps, at half the image's size. `keep` them if the same pixels may come again."""
+        for pixels, values in self._kept:
+            if np.array_equal(pixels, image):
+                return values
+        raw = _forward(
+            self._weights, map_input(Level(image, None).padded(STRIDE).pixels, self._axes)
+        )
+        values = np.empty((-(-image.shape[0] // 2), -(-image.shape[1] // 2), MAPS), np.float32)
+        _activate(raw, values)
+        if keep:
+            self._kept.append((image, values))
+        return values
+
+    def maps(self, image: Bytes, *, coarse: bool) -> Maps:
+        """With `coarse`, the network sees the image at half size."""
+        step, values = (
+            (4, self(halved(Level(image, None)).pixels).copy()) if coarse else (2, self(image))
+        )
+        if coarse:
+            values[:, :, TO_CENTRE_X:RADIUS] *= 2
+            values[:, :, RADIUS] += math.log(2)
+        boundary = cv2.resize(values[:, :, BOUNDARY], None, fx=step, fy=step)
+        return Maps(values, step, np.pad(boundary[: image.shape[0], : image.shape[1]], 1, "edge"))
+
+
+def _forward(weights: Sequence[Floats], inputs: Floats) -> Floats:
+    height, width = inputs.shape[:2]
+    values = _framed(height, width, inputs.shape[2])
+    outputs: list[Floats] = []
+    values[1 : height + 1, 1 : width + 1] = inputs
+    for layer, filters in zip(LAYERS, weights, strict=False):
+        if layer.skip is not None:
+            _add_doubled(values, height, width, outputs[layer.skip])
+            values, height, width = outputs[layer.skip], 2 * height, 2 * width
+        height, width = height // layer.stride, width // layer.stride
+        outputs.append(_framed(height, width, layer.units))
+        _convolve(values, filters, layer.size, layer.stride, 0.0, height, width, outputs[-1])
+        values = outputs[-1]
+    head = np.pad(weights[-1], ((0, 0), (0, BLOCK_UNITS - MAPS)))
+    _convolve(values, head, 1, 1, -np.inf, height, width, outputs[0])
+    return outputs[0]
+
+
+def _framed(height: int, width: int, units: int) -> Floats:
+    """A layer in a frame of zeros, with room for blocks of pixels to run over its right edge."""
+    return np.zeros((height + 3, width + 2 + BLOCK_ROWS, units), np.float32)
+
+
+@kernel
+def _convolve(
+    inputs: Floats,
+    filters: Floats,
+    size: int,
+    stride: int,
+    floor: float,
+    height: int,
+    width: int,
+    outputs: Floats,
+) -> None:
+    layout = (stride * inputs.shape[2], size, inputs.shape[1] * inputs.shape[2])
+    inset = int(size == 1)  # a wider window starts in the frame
+    for row in range(height):
+        for column in range(0, width, BLOCK_ROWS):
+            window = inputs[stride * row + inset, stride * column + inset]
+            block = outputs[row + 1, column + 1]
+            rectified_layer(window, layout, filters, floor, block, BLOCK_ROWS, BLOCK_UNITS)
+        for unit in range(outputs.shape[2]):
+            outputs[row + 1, width + 1, unit] = 0
+
+
+@kernel
+def _add_doubled(small: Floats, height: int, width: int, large: Floats) -> None:
+    for row in range(2 * height):
+        for column in range(2 * width):
+            source, target = small[row // 2 + 1, column // 2 + 1], large[row + 1, column + 1]
+            for first in range(0, len(source), BLOCK_UNITS):
+                for unit in range(BLOCK_UNITS):
+                    target[unsigned(first + unit)] += source[unsigned(first + unit)]
+
+
+@kernel
+def _activate(raw: Floats, values: Floats) -> None:
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            given, maps = raw[row + 1, column + 1], values[row, column]
+            for which in range(TO_CENTRE_X):
+                maps[which] = single(1) / (single(1) + _exponential(-given[which]))
+            maps[RADIUS] = min(max(given[RADIUS], single(0)), single(6))
+            radius = _exponential(maps[RADIUS])
+            for which in range(TO_CENTRE_X, RADIUS):
+                maps[which] = given[which] * radius
+            maps[DEPTH] = min(max(given[DEPTH], single(0)), single(1))
+
+
+@helper
+def _exponential(value: float) -> float:
+    """(1 + x / 1024) ** 1024: within 2% up to |x| = 6, and several times as fast as `exp`."""
+    power = single(1) + min(max(value, single(-12)), single(12)) * single(1 / 1024)
+    for _ in range(10):
+        power *= power
+    return power

@@ -53,7 +53,7 @@ INPUT = load_profile().input
 
 class Labelled(NamedTuple):
     pixels: np.ndarray
-    truths: list  # 0 is background
+    truths: list  # 0 is background, and so are negative labels
     diameter: float  # the median object's
 
 
@@ -77,12 +77,12 @@ def as_it_is(pixels):
 
 
 def median_diameter(labels):
-    areas = np.bincount(labels.ravel())[1:]
+    areas = np.bincount(labels.clip(0).ravel())[1:]
     return 2 * np.sqrt(np.median(areas[areas > 0]) / np.pi) if areas.any() else 24.0
 
 
 def pieces(labels):
-    numbered = np.ascontiguousarray(labels + 1, np.int32)
+    numbered = np.ascontiguousarray(labels - labels.min() + 1, np.int32)
     label_pieces(numbered)
     return numbered
 
@@ -112,7 +112,7 @@ class Corpus:
             truths = read_truth(next((folder / "truth").glob(f"{path.stem}.*"))).labels
             if source == "photographs":  # a backdrop's number is made negative
                 truths = [np.where(backdrop(t)[t], -1, 1) * t.astype(np.int16) for t in truths]
-            diameter = median_diameter(np.abs(truths[0]))
+            diameter = median_diameter(truths[0])
             images.append(Labelled(working_image(pixels).pixels, truths, diameter))
         # Stained tissue is rare among the nuclei, and images with few objects teach little.
         chances = np.array([len(np.unique(each.truths[0])) ** 0.25 for each in images])
@@ -147,7 +147,7 @@ class Corpus:
         if pixels.shape[2] in (1, 3) and rng.random() < 0.12:
             quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))]
             pixels = cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], cv2.IMREAD_UNCHANGED)
-        regions = [pieces(np.abs(truth)) for truth in truths]
+        regions = [pieces(truth) for truth in truths]
         truths = [own * (truth > 0) for own, truth in zip(regions, truths, strict=True)]
         return View(as_it_is(pixels), truths, regions, source in SCENES)
 
@@ -190,7 +190,7 @@ class Corpus:
         pixels, (labels,) = self._plain_view(rng, "field", shape, min(diameter, 14), 1)
         bench, _ = self._plain_view(rng, "photographs", shape, 0, log_uniform(rng, 0.7, 3))
         inside = (fields.vessel(rng, shape, 1) < 0)[:, :, None]
-        return np.where(inside, pixels, bench), [labels * inside[:, :, 0]]
+        return np.where(inside, pixels, bench), [np.where(inside[:, :, 0], labels, fields.SURROUND)]
 
 
 def _frame(rng, pixels, labels):
@@ -198,8 +198,9 @@ def _frame(rng, pixels, labels):
     turns = rng.integers(4)
     cut = int(rng.uniform(0.05, 0.6) * min(labels.shape))
     ground = np.median(pixels[labels == 0], axis=0) if (labels == 0).any() else 0
-    np.rot90(pixels, turns)[:cut] = (0, 0, 255, ground)[rng.integers(4)]
-    np.rot90(labels, turns)[:cut] = 0
+    paint = (0, 0, 255, ground)[rng.integers(4)]
+    np.rot90(pixels, turns)[:cut] = paint
+    np.rot90(labels, turns)[:cut] = fields.SURROUND * (np.abs(paint - ground).max() > 25)
 
 
 def _recoloured(rng, pixels, strength):

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from scripts.model.scenes import blur, fill, lighting, log_uniform, mottle, outline
 
+SURROUND = -1  # the label of background that is plainly another region than the objects' ground
 SHAPES = {"round": 0.27, "oval": 0.33, "rod": 0.14, "polygon": 0.13, "spindle": 0.13}
 
 
@@ -265,11 +266,13 @@ def vessel(rng, shape, radius):
     return np.maximum(np.abs(places.real), np.abs(places.imag) * rng.uniform(1, 1.4)) - 0.9 * reach
 
 
-def paint_vessel(rng, image, outside, radius, colourful):
+def paint_vessel(rng, image, labels, outside, radius, colourful):
     shape = outside.shape
     bench = rng.normal(0, 1.2) * _hue(rng, colourful) + (
         log_uniform(rng, 0.01, 0.6) * mottle(rng, shape, rng.uniform(0.6, 3))
     )[:, :, None] * (1 + colourful * rng.choice([0, 0.6]) * rng.normal(size=(*shape, 3)))
+    if np.abs(bench).mean() > 0.3:
+        labels[outside > 0] = SURROUND
     image += (bench - image) * (outside / rng.uniform(0.7, 3) + 0.5).clip(0, 1)[:, :, None]
     for _ in range(rng.choice([0, 1, 3, 7])):
         ring = np.exp(-(((outside - rng.uniform(-2, 6) * radius) / log_uniform(rng, 0.7, 6)) ** 2))
@@ -336,7 +339,7 @@ def field(rng, shape):
     if rng.random() < 0.3:
         add_debris(rng, image, labels, radius)
     if np.isfinite(outside).all():
-        paint_vessel(rng, image, outside, radius, colourful)
+        paint_vessel(rng, image, labels, outside, radius, colourful)
     image = blur(image, min(log_uniform(rng, 0.3, 2), radius / 4))
     low, high = image.min() - 0.05, image.max() + 0.05
     span = min(max(log_uniform(rng, 60, 400), 12 * (high - low)), 265)

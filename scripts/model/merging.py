@@ -27,7 +27,9 @@ def example(corpus, shares, rng):
         choose(rng, shares),
         log_uniform(rng, *rng.choice([(0.65, 1.5), (0.2, 0.55)], p=[0.9, 0.1])),
     )
-    shape = tuple(int(side) for side in rng.integers(150, 230, 2))
+    shape = tuple(
+        int(side) for side in rng.integers(*rng.choice([(150, 230), (16, 130)], p=[0.85, 0.15]), 2)
+    )
     view = corpus.view(
         rng,
         source,

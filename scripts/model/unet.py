@@ -61,7 +61,7 @@ def _outlines(labels):
 def targets(view):
     """The true maps, and each pixel's weight in the maps that describe its object."""
     true = np.zeros((maps.MAPS + 1, *(side // 2 for side in view.image.shape)), np.float32)
-    outlines = [_outlines(labels) for labels in view.regions]
+    outlines = [_outlines(labels) for labels in (view.regions if view.is_scene else view.truths)]
     drawn = np.mean([_halved(outline) for outline in outlines], axis=0)
     true[maps.BOUNDARY] = np.minimum(1.3 * drawn, 1) ** (0.7 if view.is_scene else 1)
     true[maps.GROUND] = np.mean([_halved(labels == 0) for labels in view.truths], axis=0)

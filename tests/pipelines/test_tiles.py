@@ -18,8 +18,8 @@ PROFILES = ["default", "merge-c1", "merge-c2"]
 pytestmark = pytest.mark.parametrize("profile", PROFILES)
 
 
-def tiled(image, profile, size, mask=None):
-    return segment(image, profile, {"tiling.size": size}, mask)
+def tiled(image, profile, size, mask=None, **settings):
+    return segment(image, profile, {"tiling.size": size, **settings}, mask)
 
 
 @pytest.mark.parametrize("size", [64, 100, 256])
@@ -38,10 +38,11 @@ def test_objects_on_seams_are_found_as_elsewhere(profile):
 
 def test_thinning_the_graph_of_a_huge_image_keeps_its_regions(profile, monkeypatch):
     image, truth = scenes.three_noisy_regions()
-    atoms = tiled(image, profile, 128).atoms.max()
+    full_size = {"scale.reduce": "never"} if profile == "default" else {}
+    atoms = tiled(image, profile, 128, **full_size).atoms.max()
     monkeypatch.setattr("segtool.pipelines.tiles.THINNED_ABOVE", 0)
     monkeypatch.setattr("segtool.pipelines.tiles.MOST_ATOMS", atoms // 4)
-    thinned = tiled(image, profile, 128)
+    thinned = tiled(image, profile, 128, **full_size)
     assert thinned.atoms.max() < atoms / 2
     assert_array_equal(thinned.atoms, pieces(thinned.atoms))
     assert_finds(thinned.labels, truth)

@@ -16,6 +16,7 @@ from segtool.images.limits import (
 )
 from segtool.images.read import Origin, open_image, read_header, read_image, reading_settings
 from segtool.outputs.kinds import WHOLE_IMAGE_KINDS, check_extras
+from segtool.pipelines.bands import check_band_count
 from segtool.profiles.schema import InputSettings, Profile, WatershedProfile
 from segtool.store import files
 from segtool.store.destination import Destination
@@ -65,6 +66,7 @@ def estimate(origin: Origin, profiles: list[Profile], kinds: Collection[str] = (
 
 def _is_streamed(header: Header, profile: Profile, kinds: Collection[str]) -> bool:
     """Raises ImageError if the image can be neither streamed nor held in memory."""
+    check_band_count(profile.input, header.bands)
     obstacle = _obstacle_to_streaming(header, profile, kinds)
     if not obstacle and is_worth_streaming(header, profile.input.max_megapixels):
         return True

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from segtool.errors import ImageError
+from segtool.images.decoding import interleaved
 from segtool.images.image import ALL, Derived, Image, Mask, Pixels, PixelSize, Window
 from segtool.pipelines.nodata import (
     FRINGE_CONTEXT,
@@ -75,7 +76,7 @@ class BandStack(Derived):
     def read(self, plane: int, rows: slice = ALL, columns: slice = ALL) -> Window:
         windows = [source.read(plane, rows, columns) for source in self.sources]
         pixels, valid = zip(*windows, strict=True)
-        return np.dstack(pixels), valid_in_all(*valid)
+        return interleaved(pixels), valid_in_all(*valid)
 
 
 class Masked(Derived):

@@ -12,7 +12,7 @@ import numpy as np
 from pylibCZIrw import czi
 
 from segtool.images.calibration import Calibration, calibration
-from segtool.images.decoding import decoding_errors, missing_planes
+from segtool.images.decoding import decoding_errors, interleaved, missing_planes
 from segtool.images.image import ALL, Header, Image, Mask, Window
 from segtool.pipelines.nodata import valid_in_all
 
@@ -93,7 +93,7 @@ class CziImage(Image):
             ]
         tilings = {tuple(self._tiles[*place.values(), channel]) for channel in self._channels}
         valid = valid_in_all(*(_covered(box, tiles) for tiles in tilings))
-        return channels[0] if len(channels) == 1 else np.dstack(channels), valid
+        return interleaved(channels), valid
 
 
 def _covered(box: Tile, tiles: tuple[Tile, ...]) -> Mask | None:

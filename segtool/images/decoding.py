@@ -1,7 +1,7 @@
 """What all decoders share: their errors, and turning stored arrays into displayed ones."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,19 @@ def as_displayed(plane: NDArray[Any], orientation: int) -> NDArray[Any]:
         whole_pixels = plane.view(f"V{plane.shape[2] * plane.itemsize}")
         return np.ascontiguousarray(whole_pixels).view(plane.dtype)
     return np.ascontiguousarray(plane)
+
+
+def interleaved(bands: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """As `np.dstack`, which takes several times as long as OpenCV for plain bands."""
+    if len(bands) == 1:
+        return np.atleast_3d(bands[0])
+    first = bands[0]
+    is_plain = first.dtype.char in "BbHhifd" and first.dtype.isnative and len(bands) <= 64
+    if not is_plain or any(b.dtype != first.dtype or b.shape[2:] not in ((), (1,)) for b in bands):
+        return np.dstack(bands)
+    import cv2
+
+    return cv2.merge(bands)
 
 
 def without_repeats(palette: NDArray[Any]) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import ImageError
-from segtool.images.decoding import decoding_errors, without_repeats
+from segtool.images.decoding import decoding_errors, interleaved, without_repeats
 from segtool.images.gdal_access import gdal, open_dataset
 from segtool.images.georeference import Georeference, read_georeference
 from segtool.images.image import ALL, Alpha, Derived, Header, Image, Mask, Pixels, Window
@@ -66,13 +66,12 @@ class GdalImage(Image):
 
     def read(self, plane: int, rows: slice = ALL, columns: slice = ALL) -> Window:
         dataset, window = self._dataset, self._window(rows, columns)
-        pixels = np.empty((*map(len, self.spans(rows, columns)), dataset.count), self._dtype)
         with self._lock, decoding_errors(), gdal():
             if len(set(dataset.dtypes)) == 1:
-                dataset.read(window=window, out=pixels.transpose(2, 0, 1))
+                bands = list(dataset.read(window=window))
             else:
-                for band in range(dataset.count):
-                    pixels[..., band] = dataset.read(band + 1, window=window)
+                bands = [dataset.read(band, window=window) for band in dataset.indexes]
+        pixels = interleaved(bands)
         valid = self.valid(pixels, rows, columns)
         if self._palette is not None:
             pixels = self._palette.take(pixels[..., 0], axis=0, mode="clip")

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from segtool.errors import ImageError
+from segtool.images.decoding import interleaved
 from segtool.images.image import ALL, Derived, Image, Window
 from segtool.pipelines.nodata import valid_in_all
 
@@ -43,7 +42,7 @@ class PlanesAsBands(Derived):
         pixels, valid = zip(
             *(self.sources[0].read(at, rows, columns) for at in planes), strict=True
         )
-        return np.dstack(pixels), valid_in_all(*valid)
+        return interleaved(pixels), valid_in_all(*valid)
 
 
 def with_layers_as(layers: str, image: Image) -> Image:

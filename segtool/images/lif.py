@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import liffile
-import numpy as np
 
 from segtool.errors import ImageError
 from segtool.images.calibration import calibration
-from segtool.images.decoding import truncated_error
+from segtool.images.decoding import interleaved, truncated_error
 from segtool.images.image import DecodedByPlanes, Header, Window
 
 _BAND_AXES = "CλΛ"  # channels, and emission and excitation wavelengths
@@ -69,7 +68,7 @@ class LifImage(DecodedByPlanes):
     def decode(self, plane: int) -> Window:
         position = self.header.position(plane)
         channels = [self._image.frame(**position, **channel) for channel in self._channels]
-        return np.atleast_3d(channels[0]) if len(channels) == 1 else np.dstack(channels), None
+        return interleaved(channels), None
 
 
 def _channel_names(image: Any) -> tuple[str, ...]:

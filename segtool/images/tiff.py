@@ -9,7 +9,13 @@ import numpy as np
 from tifffile import COMPRESSION, TiffFile, TiffPageSeries
 
 from segtool.images.calibration import Calibration
-from segtool.images.decoding import as_displayed, decoding_errors, swaps_axes, truncated_error
+from segtool.images.decoding import (
+    as_displayed,
+    decoding_errors,
+    interleaved,
+    swaps_axes,
+    truncated_error,
+)
 from segtool.images.georeference import read_georeference
 from segtool.images.image import ALL, DecodedByPlanes, Header, Pixels, PixelSize, Window
 from segtool.images.tiff_layout import (
@@ -139,7 +145,7 @@ class TiffImage(DecodedByPlanes):
         with decoding_errors():
             readers, channels = self._page_readers(), self._layout.size("C")
             parts = [reader.read(down, across) for reader in readers]
-            stored = parts[0] if channels == 1 else np.dstack(parts[:channels])
+            stored = interleaved(parts[:channels])
             return self._rules.interpret(stored, parts[-1][..., 0] if parts[channels:] else None)
 
     def _page_readers(self) -> list[PageReader]:
@@ -178,6 +184,8 @@ class TiffImage(DecodedByPlanes):
             self._chunk(part, int(number), split).reshape(shape[split:])[wanted[split:]]
             for number in np.ravel(numbers)
         ]
+        if len(chunks) == layout.size("C") and axes.endswith("YX") and "S" not in axes:
+            return interleaved([chunk.reshape(shape[-2:]) for chunk in chunks])  # the usual case
         stored = chunks[0] if len(chunks) == 1 else np.stack(chunks)
         stored = stored.reshape(*np.shape(numbers), *chunks[0].shape)
         order = sorted(range(len(axes)), key=lambda index: "YXCS".find(axes[index]))

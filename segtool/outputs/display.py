@@ -6,12 +6,12 @@ import numpy as np
 from segtool.images.image import Image, Pixels
 from segtool.images.rows import BAND_ROWS, row_bands
 from segtool.outputs.planes import LabelPlane
+from segtool.pipelines.bands import select_bands
 from segtool.pipelines.ranges import (
     RangeMapping,
     finite_pixels,
     fit_mapping,
     sample_rows,
-    select_bands,
 )
 from segtool.pipelines.robust_range import UNCHANGED
 from segtool.profiles.schema import Profile

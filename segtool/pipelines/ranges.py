@@ -1,13 +1,11 @@
 """Map a file's own values to the 8 bits that every stage works in."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from segtool.errors import ImageError
 from segtool.pipelines.nodata import finite, valid_in_all
 from segtool.pipelines.robust_range import (
     UNCHANGED,
@@ -17,7 +15,6 @@ from segtool.pipelines.robust_range import (
     is_well_exposed,
     quantisation_step,
 )
-from segtool.profiles.schema import InputSettings
 from segtool.structures.arrays import Array, Bytes, Flags
 
 SAMPLE_ROWS = 256
@@ -64,29 +61,6 @@ def _apply_curve(curve: ToneCurve, pixels: Array) -> Bytes:
                 strip *= precision(255 / (high - low))
             mapped[top : top + rows] = np.rint(strip.clip(0, 255, out=strip), out=strip)
     return mapped
-
-
-def select_bands(
-    settings: InputSettings, available: int, names: Sequence[str] = ()
-) -> tuple[int, ...]:
-    """The indices, from 0, of the bands that `input.bands` numbers or names."""
-    if settings.bands == "all":
-        return tuple(range(available))
-    return tuple(_band_index(band, available, names) for band in settings.bands)
-
-
-def _band_index(band: int | str, available: int, names: Sequence[str]) -> int:
-    if isinstance(band, int) and band <= available:
-        return band - 1
-    # A name may be a number too, such as a wavelength.
-    matches = [at for at, name in enumerate(names) if name.casefold() == str(band).casefold()]
-    if len(matches) == 1:
-        return matches[0]
-    known = f": {', '.join(names)}" if names else "" if isinstance(band, int) else ", without names"
-    cure = " Give its number." if matches else ""
-    raise ImageError(
-        f"input.bands asks for band {band}, but the image has {available}{known}.{cure}"
-    )
 
 
 def finite_pixels(pixels: Array, valid: Flags | None) -> Flags | None:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from segtool.errors import ImageError
+from segtool.pipelines.bands import check_band_count, select_bands
 from segtool.pipelines.ranges import (
     RangeMapping,
     bands_agree,
@@ -14,14 +14,12 @@ from segtool.pipelines.ranges import (
     fit_mapping,
     sample_rows,
     sample_stride,
-    select_bands,
 )
 from segtool.pipelines.robust_range import UNCHANGED, is_well_exposed
 from segtool.profiles.schema import InputSettings
 from segtool.stages.learned.colour import colour_axes
 from segtool.structures.arrays import Array, Bytes, Flags, Floats
 
-MOST_BANDS = 512
 _STRIP_SAMPLES = 3 << 24
 
 
@@ -125,12 +123,8 @@ def prepare(
 
 def map_plane(source: Plane, settings: InputSettings) -> MappedScene:
     """Fit the range and the other constants of the whole image, holding few rows at a time."""
+    check_band_count(settings, source.shape[2])
     bands, colour = select_bands(settings, source.shape[2], source.band_names), source.colour
-    if len(bands) > MOST_BANDS:
-        raise ImageError(
-            f"it has {len(bands)} bands, and at most {MOST_BANDS} can be segmented together. "
-            "Choose some with input.bands."
-        )
     if len(bands) > 1 and all(bands_agree(*strip, bands) for strip in _strips(source)):
         bands = bands[:1]
     plain = len(bands) == 1 or (colour and bands == (0, 1, 2))

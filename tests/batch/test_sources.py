@@ -192,3 +192,26 @@ def test_public_instrument_files_all_get_results(data):
     result = tally(str(folder / "microscope"), str(folder / "gis"), "--exclude", "s2_60m", *FAST)
     assert result["segmented"] == 14 and not result["unread"]
     assert {path.suffix for path in Path("out/labels").rglob("*") if path.is_file()} == {".tif"}
+
+
+def test_too_many_bands_are_refused_from_the_header(monkeypatch):
+    tifffile.imwrite("a.tif", np.zeros((20, 20, 600), np.uint8), planarconfig="contig")
+    run("a.tif", *FAST, "--set", "input.bands=600")
+    monkeypatch.delattr("segtool.batch.product.read_image")
+    assert "at most 512" in run("a.tif", *FAST, status=1).stderr
+
+
+def test_band_files_with_a_mask_are_streamed_to_the_same_labels():
+    Path("in").mkdir()
+    lossless = {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100}
+    write_raster("in/B1.jp2", halves(200), **lossless)
+    write_raster("in/B2.jp2", halves(100).T, size=20, **lossless)
+    write_raster("clouds.tif", np.tri(50, k=30, dtype=np.uint8), size=40)
+    command = ("in", "--band-files=B1,B2", "--mask=clouds.tif", "--set=tiling.size=64", "-j2")
+    run(*command, "-o", "held")
+    run(*command, "-o", "out", "--set=input.max_megapixels=0.01")
+    streamed = labels("B1.jp2")
+    np.testing.assert_array_equal(streamed, read("held/labels/B1.jp2.tif").pixels[0, ..., 0])
+    assert streamed[0, -1] == 0 and streamed[-1, 0] > 0
+    with tifffile.TiffFile("out/labels/B1.jp2.tif") as file:
+        assert file.is_bigtiff and file.is_geotiff

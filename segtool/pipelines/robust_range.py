@@ -94,8 +94,10 @@ def fit_curve(rows: Array, valid: Flags, step: float) -> ToneCurve:
             darkest.min(axis=2)[edges], brightest.max(axis=2)[edges], low, high
         )
     span = max(high - low, FEWEST_NOISE_SIGMAS * noise, 0 if structured.any() else 255 * step)
-    if span >= FEWEST_KEPT_STEPS * step > 0 and floor >= 0 and ceiling < 255.5 * step:
-        return ToneCurve((0, 255 * step))
+    # A step other than 1 shows that 8-bit values were scaled, and perhaps offset too.
+    black = floor if step != 1 and (floor < 0 or ceiling >= 256 * step) else 0
+    if span >= FEWEST_KEPT_STEPS * step > 0 and black <= floor <= ceiling < black + 256 * step:
+        return ToneCurve((black, max(black + 255 * step, ceiling)))
     span = max(span, abs(low) * 1e-12) if span else max(abs(low), 1) / 1000
     low, high = _snapped(low - (span - (high - low)) / 4, span)
     return _with_shoulders(floor, low, high, ceiling)

@@ -46,6 +46,7 @@ GENERATED = {
     "shapes": (scenes.shapes, 700),
     "curves": (scenes.curves, 500),
     "page": (scenes.page, 300),
+    "rings": (scenes.rings, 200),
 }
 SCENES = ("photographs", "page")  # whose regions are not objects to count
 INPUT = load_profile().input
@@ -176,6 +177,7 @@ class Corpus:
         if source in (
             "shapes",
             "curves",
+            "rings",
             "page",
         ):  # they have their own noise, up to what can be seen
             return pixels, truths

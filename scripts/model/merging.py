@@ -19,12 +19,13 @@ SCHEDULE = Schedule(
     pairs_per_cut=64,
     committee=3,
 )
+DRAWINGS = {"shapes": 0.05, "curves": 0.035, "rings": 0.015}  # the maps say little about these
 MISJUDGED = 0.06  # the share of scenes that are taken for fields, and of fields for scenes
 
 
 def example(corpus, shares, rng):
     source, scale = (
-        choose(rng, shares),
+        choose(rng, shares | DRAWINGS),
         log_uniform(rng, *rng.choice([(0.65, 1.5), (0.2, 0.55)], p=[0.9, 0.1])),
     )
     shape = tuple(

@@ -172,6 +172,13 @@ def draw_shape(rng, labels, value):
         )
 
 
+def draw_ring(rng, labels, value):
+    centre, radius = rng.uniform(0.1, 0.9, 2) * labels.shape[::-1], log_uniform(rng, 10, 70)
+    points = outline(rng, (0, 0), radius, rng.uniform(1, 1.5), rng.uniform(0, 0.1))
+    fill(labels, centre + points, value)
+    fill(labels, centre + rng.uniform(0.3, 0.8) * points, 0)
+
+
 def draw_text(rng, labels, value):
     ink, size = np.zeros(labels.shape, np.uint8), rng.uniform(1, 2.2)
     for line in range(rng.integers(1, 6)):
@@ -210,6 +217,11 @@ def drawing(rng, shape, pens, count):
 
 def shapes(rng, shape):
     return drawing(rng, shape, [draw_shape] * 8 + [draw_curve, draw_text], rng.integers(1, 20))
+
+
+def rings(rng, shape):
+    """Their holes show the ground, and are background."""
+    return drawing(rng, shape, [draw_ring, draw_ring, draw_shape], rng.integers(1, 10))
 
 
 def curves(rng, shape):

@@ -422,6 +422,11 @@ def background_features(partition, number):
     everywhere = np.argwhere(partition.whole.mask)
     away = np.argwhere(region.mask) - everywhere.mean(axis=0)
     distances = (away**2 + 1 / 12) / (everywhere.var(axis=0) + 1 / 12)
+    trust = np.array([0, *(each.map.ground**4 + 1e-6 for each in partition.regions.values())])
+    pixels, weights = partition.whole.channels, trust[partition.labels[partition.whole.mask]]
+    ground = np.average(pixels, axis=1, weights=weights)
+    from_ground = np.abs(region.channels.mean(axis=1) - ground)
+    spread = np.sqrt(np.average((pixels[0] - ground[0]) ** 2, weights=weights) + 4)
     peers = np.array([looks(each) for each in partition.regions.values()])
     sureness = np.array([each.map.object**4 + 1e-6 for each in partition.regions.values()])
     typical = np.average(peers, axis=0, weights=sureness)
@@ -455,6 +460,9 @@ def background_features(partition, number):
         "typical.gradient_ratio": np.exp(away[1]),
         "typical.lightness_gap": gaps[2] + 0.5,
         "typical.chroma_gap": gaps[3] + gaps[4] + 0.5,
+        "ground.lightness_gap": from_ground[0] / spread + 0.3,
+        "ground.chroma_gap": from_ground[1:3].sum() + 2,
+        "ground.gradient_ratio": (region.mean.gradient + 0.2) / (ground[4] + 0.2),
         "typical.objects": min(sureness.sum(), 30) + 1,
         **_under("image.map", _chance("scene", partition.whole.map.scene)),
     }

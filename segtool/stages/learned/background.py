@@ -36,6 +36,7 @@ def background_features(regions: RegionGraph) -> Floats:
         **_map_features(area, means[:, MAP_SUMS:]),
         **_neighbour_features(regions, area, means),
         **_peer_features(area, means),
+        **_ground_features(regions.area, means),
     }
     columns = np.broadcast_arrays(*(features[name] for name in BACKGROUND_FEATURES))
     return np.asarray(np.log2(np.stack(columns, axis=1)[1:].clip(1e-6)), np.float32)
@@ -130,4 +131,18 @@ def _peer_features(area: Array, means: Array) -> Features:
         "typical.lightness_gap": gaps[:, LIGHTNESS] + 0.5,
         "typical.chroma_gap": gaps[:, RED_GREEN] + gaps[:, YELLOW_BLUE] + 0.5,
         "typical.objects": np.minimum(sureness.sum(), 30) + 1,
+    }
+
+
+def _ground_features(area: Array, means: Array) -> Features:
+    """How a region compares with the surest ground, which a pocket between objects resembles."""
+    ground = np.average(
+        means, axis=0, weights=area * (means[:, MAP_SUMS + maps.GROUND] ** 4 + 1e-6)
+    )
+    away = np.abs(means[:, :3] - ground[:3])
+    spread = np.sqrt(max(ground[LIGHTNESS_SQUARED] - ground[LIGHTNESS] ** 2, 0) + 4)
+    return {
+        "ground.lightness_gap": away[:, LIGHTNESS] / spread + 0.3,
+        "ground.chroma_gap": away[:, RED_GREEN] + away[:, YELLOW_BLUE] + 2,
+        "ground.gradient_ratio": (means[:, GRADIENT] + 0.2) / (ground[GRADIENT] + 0.2),
     }

@@ -73,5 +73,6 @@ BACKGROUND_FEATURES = (
     *_each("outline.map", "boundary object"),
     *_each("neighbours", "object area_ratio lightness_snr chroma_gap gradient_ratio"),
     *_each("typical", "area_ratio lightness_gap chroma_gap gradient_ratio objects"),
+    *_each("ground", "lightness_gap chroma_gap gradient_ratio"),
     *_each("image.map", "scene not_scene"),
 )

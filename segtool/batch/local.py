@@ -5,22 +5,18 @@ must cost one task alone. They are forked once the kernels are loaded, so they s
 Even a lone image gets a worker: the parent must outlive a kill for memory, and hear signals.
 """
 
-import contextlib
 import gc
 import mmap
 import multiprocessing
-import os
-import signal
-import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from typing import Any, NamedTuple
 
 import joblib
-from joblib.externals.loky import process_executor
 
-from segtool.batch.kernels import STOP_SIGNALS, load_kernels
+from segtool.batch.forks import forked_executor, kill_children, signals_deferred
+from segtool.batch.kernels import load_kernels
 from segtool.batch.memory import memory_budget
 from segtool.batch.request import Listener
 from segtool.batch.schedule import Task
@@ -56,7 +52,7 @@ class LocalWorkers:
             self._load()
         worker = self._idle.pop() if self._idle else _new_worker()
         try:
-            with _signals_deferred():
+            with signals_deferred():
                 future = worker.executor.submit(run_jobs, task.jobs, threads, _post_tiles)
                 self._busy[future] = task, worker
         except BrokenExecutor:  # Its worker was killed while it had nothing to do.
@@ -77,8 +73,7 @@ class LocalWorkers:
 
     def close(self) -> None:
         if self._busy:
-            for process in set(multiprocessing.active_children()) - self._other_children:
-                process.kill()
+            kill_children(but=self._other_children)
         for worker in (*self._idle, *(worker for _, worker in self._busy.values())):
             worker.executor.shutdown()
 
@@ -106,43 +101,13 @@ class LocalWorkers:
 
 def _new_worker() -> _Worker:
     tiles = memoryview(mmap.mmap(-1, 16)).cast("q")
-    executor = process_executor.ProcessPoolExecutor(
-        max_workers=1,
-        context=multiprocessing.get_context("fork"),
-        initializer=lambda: _start_worker(tiles),
-    )
-    return _Worker(executor, tiles)
+
+    def keep_tiles() -> None:
+        global _own_tiles
+        _own_tiles = tiles
+
+    return _Worker(forked_executor(1, keep_tiles), tiles)
 
 
 def _post_tiles(done: int, total: int) -> None:
     _own_tiles[0], _own_tiles[1] = done, total
-
-
-@contextlib.contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """So that no signal reaches a new worker before it is ready, nor ever loky's threads."""
-    previous = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
-
-
-def _start_worker(tiles: memoryview) -> None:
-    global _own_tiles
-    _own_tiles = tiles
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and decides.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-    # With psutil, loky takes a large image for a leak and forks anew from one of its threads.
-    process_executor._USE_PSUTIL = False
-    # Once glibc has seen a block this large freed, it keeps smaller ones for the next image
-    # instead of having the system clear their pages again.
-    bytes(30 << 20)
-
-
-def _die_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

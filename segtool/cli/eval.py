@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,7 +11,10 @@ from segtool.cli import printable
 from segtool.cli.options import jobs_option, json_option, quiet_option
 from segtool.errors import UsageError
 from segtool.evaluation.scores import DIRECTIONS, table_rows
-from segtool.store.layout import SCORE_TABLE
+from segtool.store.layout import SCORE_TABLE, SCORED
+
+if TYPE_CHECKING:
+    from segtool.evaluation.evaluate import Evaluation
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _BETTER = {1: "higher", -1: "lower", 0: ""}
@@ -75,10 +79,11 @@ def command(
     elif is_run:
         csv_path = None
         check_run_file(out, SCORE_TABLE)
+        check_run_file(out, SCORED)
     console = Console(quiet)
     result = evaluate(out, truth=truth, sources=images, jobs=jobs, listener=console)
     if is_run:
-        saved = _save_for_run(out, csv_path, result.table, console)
+        saved = _save_for_run(out, csv_path, result, console)
     else:
         saved = csv_path and _save_plainly(csv_path, result.table, force)
     measures = result.pooled.measures()
@@ -98,7 +103,7 @@ def command(
 
 
 def _save_for_run(
-    out: Path, csv_path: Path | None, table: bytes, listener: Listener
+    out: Path, csv_path: Path | None, result: "Evaluation", listener: Listener
 ) -> Path | None:
     import os
 
@@ -106,13 +111,14 @@ def _save_for_run(
     from segtool.store.folder import write_run_file
 
     if csv_path:
-        write_export(out, csv_path, [table])
+        write_export(out, csv_path, [result.table])
         return csv_path
     if not os.access(out, os.W_OK):
         return None
-    if message := write_run_file(out, SCORE_TABLE, table):
-        listener.warn(message)
-    (out / SCORE_TABLE).touch()  # `report` shows only scores that are newer than the labels
+    for path, content in ((SCORE_TABLE, result.table), (SCORED, result.scored)):
+        if message := write_run_file(out, path, content):
+            listener.warn(message)
+    (out / SCORE_TABLE).touch()  # for make, even if the scores are as before
     return out / SCORE_TABLE
 
 

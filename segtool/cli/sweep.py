@@ -51,6 +51,7 @@ def command(
       segtool sweep scenes -o look --vary regions=10,50 --vary 'input.bands=[1,2,3],[4]'
     """
     import json
+    import shlex
 
     import msgspec
 
@@ -74,7 +75,9 @@ def command(
             _show(manifest)
     console.show_counts(tally, dry_run=request.dry_run)
     if manifest and manifest.measure:
-        console.note(f"The best setting by {manifest.measure}: -p {out / 'best.yaml'}")
+        console.note(f"The best by {manifest.measure} is {manifest.best[manifest.measure].folder}.")
+        profile = shlex.quote(str(out / "best.yaml"))
+        console.note(f"To use it: segtool run IMAGES -o OUT -p {profile}")
     click.get_current_context().exit(tally.exit_status)
 
 

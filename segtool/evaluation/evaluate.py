@@ -7,6 +7,7 @@ from segtool.batch.request import Listener
 from segtool.errors import UsageError
 from segtool.evaluation.cases import folder_cases, run_case, with_sources, with_truth
 from segtool.evaluation.runs import open_run
+from segtool.evaluation.scored import scored_bytes, scored_image
 from segtool.evaluation.scores import Score, pool, table_rows
 from segtool.evaluation.scoring import score_cases
 from segtool.store.csv_text import csv_bytes
@@ -17,6 +18,7 @@ class Evaluation(NamedTuple):
     pooled: Score
     table: bytes  # CSV, a row for each image
     unfinished: list[str]
+    scored: bytes  # `scored.json`, for the report
 
 
 def evaluate(
@@ -37,9 +39,14 @@ def evaluate(
         name: row[0] for name, row in score_cases(cases, jobs=jobs, listener=listener).items()
     }
     rows = [{"image": name, **score.measures()} for name, score in scores.items()]
+    scored = {
+        case.name: scored_image(out, case.label_files, case.truth, [scores[case.name]])
+        for case in (cases if run else ())
+    }
     return Evaluation(
         images=len(scores),
         pooled=pool(scores.values()),
         table=csv_bytes(table_rows(rows)),
         unfinished=run.unfinished if run else [],
+        scored=scored_bytes([""], scored),
     )

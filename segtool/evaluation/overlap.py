@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Labels = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
+MATCHING_IOU = 0.5  # Above it, no object can have two partners.
+
 
 class Overlap(NamedTuple):
     """A sparse contingency table: one entry per found and true region that share pixels."""
@@ -65,7 +67,7 @@ def variation_of_information(table: Overlap) -> float:
 def object_f1(table: Overlap) -> float:
     """F1 of the true objects (labels but 0) that some region matches with IoU above 0.5."""
     is_object = table.true_values != 0
-    matched = np.count_nonzero((table.iou > 0.5) & is_object[table.true])
+    matched = np.count_nonzero((table.iou > MATCHING_IOU) & is_object[table.true])
     backgrounds = np.count_nonzero(~is_object)  # where there is one, one region is allowed for it
     candidates = max(len(table.found_area) - backgrounds, matched)
     total = np.count_nonzero(is_object) + candidates

@@ -10,14 +10,22 @@ from segtool.batch.request import Listener, Request, Tally, Target
 from segtool.batch.run import date_for_make, find_inputs, run_batch
 from segtool.errors import UsageError
 from segtool.evaluation.grid import Setting, sharing_order
+from segtool.evaluation.scored import ScoredImage, scored_bytes, scored_image
 from segtool.evaluation.scores import CHOOSING_MEASURES, Score, best_index, pool, table_rows
 from segtool.pipelines import ALGORITHM_VERSION
 from segtool.profiles.load import profile_digest
 from segtool.store import files
 from segtool.store.csv_text import csv_bytes
 from segtool.store.destination import profile_files
-from segtool.store.folder import check_run_file, read_marker, touch_run_file, write_run_file
-from segtool.store.layout import BEST_PROFILE, BEST_TABLE, MANIFEST, SETTINGS_TABLE, SWEEP_TABLE
+from segtool.store.folder import check_run_file, read_marker, write_run_file
+from segtool.store.layout import (
+    BEST_PROFILE,
+    BEST_TABLE,
+    MANIFEST,
+    SCORED,
+    SETTINGS_TABLE,
+    SWEEP_TABLE,
+)
 from segtool.store.manifest import Best, Manifest, SettingResult
 from segtool.store.records import encode, iter_records
 from segtool.store.runs import read_run
@@ -60,23 +68,21 @@ def run_sweep(request: Request, sweep: Sweep, listener: Listener) -> tuple[Tally
     with contextlib.ExitStack() as stack:
         with files.writing_to(sweep.out):
             stack.enter_context(files.scoring_lock(sweep.out))
-        scores = _score(sweep, request.jobs, listener)
+        scored = _score(sweep, request.jobs, listener)
+        scores = {name: image.scores for name, image in scored.items()}
         if not scores and not (sweep.out / MANIFEST).exists():
             return tally, None
         manifest = _summarise(sweep, scores)
-        _write(sweep, scores, manifest, listener)
+        _write(sweep, scored, manifest, listener)
         if request.touch:
             tables = _tables(with_best=bool(manifest.best))
             date_for_make([(sweep.out, path) for path in tables], inputs, tally)
-        if request.touch or tally.segmented:
-            # `report` shows only scores that are newer than the labels.
-            touch_run_file(sweep.out, SWEEP_TABLE, is_complete=True)
     return tally, manifest if scores else None
 
 
 def _tables(*, with_best: bool) -> list[str]:
     best = [BEST_PROFILE, BEST_TABLE] if with_best else []
-    return [MANIFEST, SWEEP_TABLE, SETTINGS_TABLE, *best]
+    return [MANIFEST, SWEEP_TABLE, SETTINGS_TABLE, SCORED, *best]
 
 
 def _check_folder(sweep: Sweep) -> None:
@@ -95,7 +101,7 @@ def _check_folder(sweep: Sweep) -> None:
             )
 
 
-def _score(sweep: Sweep, jobs: int | None, listener: Listener) -> Scores:
+def _score(sweep: Sweep, jobs: int | None, listener: Listener) -> dict[str, ScoredImage]:
     """Score the images that every setting has finished, so that the settings compare fairly."""
     from segtool.evaluation.cases import run_case, with_sources, with_truth
     from segtool.evaluation.scoring import score_cases
@@ -122,7 +128,11 @@ def _score(sweep: Sweep, jobs: int | None, listener: Listener) -> Scores:
         )
     cases = [run_case(folders, [records[name] for records in finished]) for name in names]
     cases = with_sources(with_truth(cases, sweep.truth, listener), None, listener)
-    return score_cases(cases, jobs=jobs, listener=listener, discrepancy=False)
+    scores = score_cases(cases, jobs=jobs, listener=listener, discrepancy=False)
+    return {
+        case.name: scored_image(sweep.out, case.label_files, case.truth, scores[case.name])
+        for case in cases
+    }
 
 
 def _summarise(sweep: Sweep, scores: Scores) -> Manifest:
@@ -149,8 +159,10 @@ def _summarise(sweep: Sweep, scores: Scores) -> Manifest:
     )
 
 
-def _write(sweep: Sweep, scores: Scores, manifest: Manifest, listener: Listener) -> None:
-    for path, content in _contents(sweep, scores, manifest):
+def _write(
+    sweep: Sweep, scored: dict[str, ScoredImage], manifest: Manifest, listener: Listener
+) -> None:
+    for path, content in _contents(sweep, scored, manifest):
         if message := write_run_file(sweep.out, path, content):
             listener.warn(message)
     if manifest.best:
@@ -162,7 +174,11 @@ def _write(sweep: Sweep, scores: Scores, manifest: Manifest, listener: Listener)
             listener.warn(f"{path} was chosen by an earlier sweep, so it moved to replaced/.")
 
 
-def _contents(sweep: Sweep, scores: Scores, manifest: Manifest) -> Iterator[tuple[str, bytes]]:
+def _contents(
+    sweep: Sweep, scored: dict[str, ScoredImage], manifest: Manifest
+) -> Iterator[tuple[str, bytes]]:
+    yield SCORED, scored_bytes([setting.folder for setting in sweep.settings], scored)
+    scores = {name: image.scores for name, image in scored.items()}
     cells = [_setting_cells(setting) for setting in sweep.settings]
 
     def image_row(name: str, index: int) -> dict[str, object]:

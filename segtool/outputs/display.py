@@ -1,5 +1,7 @@
 """Any image as a picture to look at."""
 
+import colorsys
+
 import cv2
 import numpy as np
 
@@ -15,6 +17,8 @@ from segtool.pipelines.ranges import (
 )
 from segtool.pipelines.robust_range import UNCHANGED
 from segtool.profiles.schema import Profile
+
+_GOLDEN_TURN = 0.381966  # Hues that are this far apart never come back to one another.
 
 
 class Picture:
@@ -70,6 +74,12 @@ def _shrunk(picture: Pixels, factor: int) -> Pixels:
         height, width = picture.shape[0] // 2, picture.shape[1] // 2
         picture, factor = cv2.resize(picture[:, : 2 * width], (width, height)), factor // 2
     return picture
+
+
+def class_colour(number: int) -> tuple[int, int, int]:
+    """The RGB colour of a class, counted from 1, in every picture and file that shows classes."""
+    shares = colorsys.hsv_to_rgb((0.58 + (number - 1) * _GOLDEN_TURN) % 1, 0.8, 1)
+    return round(255 * shares[0]), round(255 * shares[1]), round(255 * shares[2])
 
 
 def centres(length: int, reduced_length: int) -> Pixels:

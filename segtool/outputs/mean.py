@@ -34,12 +34,6 @@ def write_mean(file: File, image: Image, results: Sequence[Segmentation], profil
     return write_lossless(file, image, planes)
 
 
-def mean_colours(picture: Pixels, labels: Pixels) -> Pixels:
-    """RGB with no-data black."""
-    sums = _region_sums([(picture, labels)], int(labels.max()))
-    return _palette(sums, with_alpha=False).take(labels, axis=0)
-
-
 def _painted(palette: Pixels, result: Segmentation, rows: slice) -> Pixels:
     return palette.take(result.label_rows(rows), axis=0)
 

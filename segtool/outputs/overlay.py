@@ -47,9 +47,13 @@ def fitted_size(
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def draw_boundaries(picture: Pixels, labels: Pixels, *, shown_shrunk: bool = False) -> Pixels:
+def draw_boundaries(picture: Pixels, labels: Pixels) -> Pixels:
     """A contrast-stretched copy of an 8-bit RGB picture, with the regions outlined."""
-    canvas = _stretched(picture, labels)
+    return draw_outlines(stretch_contrast(picture, labels), labels)
+
+
+def draw_outlines(canvas: Pixels, labels: Pixels, *, shown_shrunk: bool = False) -> Pixels:
+    """Outline the regions, and mark no data. `canvas` is drawn on."""
     if not labels.all():
         _paint(canvas, labels == 0, _NO_DATA_COLOUR)
     lines = np.zeros(labels.shape, np.bool_)
@@ -64,7 +68,8 @@ def draw_boundaries(picture: Pixels, labels: Pixels, *, shown_shrunk: bool = Fal
     return _paint(canvas, lines, _LINE_COLOUR)
 
 
-def _stretched(picture: Pixels, labels: Pixels) -> Pixels:
+def stretch_contrast(picture: Pixels, labels: Pixels) -> Pixels:
+    """A copy in which the pixels with data span the whole range."""
     step = max(1, math.isqrt(labels.size) // _SAMPLED_SIDE)
     has_data = (labels[::step, ::step] != 0).view(np.uint8)
     sample = np.ascontiguousarray(picture[::step, ::step])

@@ -1,172 +1,220 @@
-"""The report's pictures. Each is named after all that it shows, so it is drawn only once."""
+"""The files in `report/pictures`. Each is named after all that it shows, so it is drawn once.
 
+A result has a thumbnail, and scripts that hand the viewer its regions and its truth: a page that
+is opened from disk may run a script, but may not read any other file.
+"""
+
+import contextlib
 import hashlib
+import json
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import quote
+from typing import Any, NamedTuple
 
-import cv2
+import msgspec
 import numpy as np
 
 from segtool import __version__
 from segtool.errors import ImageError
+from segtool.evaluation.scored import TruthFile
+from segtool.images.image import Image
 from segtool.images.read import read_for_profile
-from segtool.outputs import encode
 from segtool.outputs.display import Picture, reduced_labels
-from segtool.outputs.mean import mean_colours
-from segtool.outputs.overlay import draw_boundaries, fitted_size
+from segtool.outputs.overlay import fitted_size, stretch_contrast
 from segtool.outputs.runs import Array
 from segtool.profiles.load import load_profile
+from segtool.reports import scenes
 from segtool.store import files
 from segtool.store.layout import REPORT_PICTURE
 from segtool.store.records import Record
-from segtool.store.stored import open_labels, open_source
+from segtool.store.stored import StoredPlane, open_labels, open_source
 
-_THUMBNAIL_ROOM = (336, 480)
-_CARD_HEIGHT = 200  # about the height at which the page shows a thumbnail
+_SCRIPT_FORMAT = 1  # Raise it when the page can no longer draw the scripts of earlier reports.
+_BLANK_GREY = 96
 _NO_SOURCE = (
     "The source is gone or has changed, so only saved outputs can be shown. For every view, make "
     "the report where the sources are; it keeps them when it is moved."
 )
+_NO_TRUTH = "The truth is gone or has changed since it was scored, so it cannot be shown."
 
-PictureLoader = Callable[[Path, Record], Array | None]
+
+class Subject(NamedTuple):
+    """One image in one run."""
+
+    out: Path
+    record: Record | None
+    truth: TruthFile | None
 
 
-class Views(NamedTuple):
-    addresses: dict[str, str]  # by view, relative to the page
+class Preview(NamedTuple):
+    files: dict[str, str]  # `thumbnail`, `regions` and `truth`, as names in report/pictures
+    summary: dict[str, Any]
     message: str = ""  # what the viewer should know of them
 
 
 class Previews(NamedTuple):
-    """The pictures in `report/pictures`. `scratch` is a folder on the same disk."""
+    """`scratch` is a folder on the same disk as `out`."""
 
-    report: Path
+    out: Path
     scratch: str
 
-    def of_image(self, runs: Sequence[Path], records: Sequence[Record | None]) -> list[Views]:
-        """The views of one image in each of several runs, which share its decoding."""
-        sources: dict[str, Array | None] = {}
+    @property
+    def folder(self) -> str:
+        return f"{self.out}/report/pictures"
 
-        def load_once(out: Path, record: Record) -> Array | None:
-            if (key := _source_key(record)) not in sources:
-                sources[key] = None
-                with suppress(ImageError):
-                    sources[key] = _source_picture(out, record)
-            return sources[key]
+    def of_image(self, subjects: Sequence[Subject]) -> list[Preview]:
+        """The previews of one image in each of several runs, which share its decoding."""
+        with contextlib.ExitStack() as stack:
+            sources = _Sources(stack)
+            return [self._of_result(subject, sources) for subject in subjects]
 
-        views = []
-        for out, record in zip(runs, records, strict=True):
-            if record is None or record.status in ("failed", "pending") or not record.files:
-                views.append(Views({}))
-                continue
+    def remove_all_but(self, names: set[str]) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            for name in set(os.listdir(self.folder)) - names:  # noqa: PTH208
+                if REPORT_PICTURE.fullmatch(name):
+                    Path(self.folder, name).unlink(missing_ok=True)
+
+    def _of_result(self, subject: Subject, sources: "_Sources") -> Preview:
+        out, record, truth = subject
+        if record is None or record.status in ("failed", "pending") or not record.files:
+            return Preview({}, {})
+        try:
+            with contextlib.ExitStack() as stack:
+                result = _Result(out, record, stack)
+                parts = [self._regions(result, sources)]
+                parts += [self._truth(result, truth)] if truth else []
+        except ImageError as error:
+            return Preview({}, {}, f"Cannot be shown: {error}")
+        return Preview(
+            {role: name for part in parts for role, name in part.files.items()},
+            {key: value for part in parts for key, value in part.summary.items()},
+            " ".join(part.message for part in parts).strip(),
+        )
+
+    def _regions(self, result: "_Result", sources: "_Sources") -> Preview:
+        names = _names(result.key, thumbnail="jpg", regions="js")
+        if (summary := self._kept(names, "regions")) is not None:
+            return Preview(names, summary)
+        if (source := sources.open(result)) is None:
+            return self._regions_without_source(result)
+        drawing = scenes.draw_regions(result.record, result.planes, result.shown, source.image)
+        drawing.detail["pictures"] = {"source": source.address}
+        thumbnail = scenes.draw_thumbnail(result.record, source.picture, result.shown)
+        self._save(names["thumbnail"], thumbnail)
+        self._save_script(names["regions"], drawing)
+        return Preview(names, drawing.summary)
+
+    def _regions_without_source(self, result: "_Result") -> Preview:
+        record = result.record
+        saved = [file for file in record.files if file.kind in ("overlay", "mean")]
+        names = _names(f"{result.key} {[f.checksum for f in saved]}", thumbnail="jpg", regions="js")
+        if (summary := self._kept(names, "regions")) is not None:
+            return Preview(names, summary, _NO_SOURCE)
+        pictures = {"blank": np.full((*result.shown.shape, 3), _BLANK_GREY, np.uint8)}
+        for file in saved if record.planes == 1 else ():
+            with contextlib.suppress(ImageError):
+                pictures[file.kind] = _saved_picture(result.out / file.path, result.shown.shape)
+        drawing = scenes.draw_regions(record, result.planes, result.shown, None)
+        drawing.detail["pictures"] = {
+            kind: scenes.picture_address(picture) for kind, picture in pictures.items()
+        }
+        best = pictures.get("overlay", pictures.get("mean", pictures["blank"]))
+        thumbnail = scenes.draw_thumbnail(
+            record, best, result.shown, outline="overlay" not in pictures
+        )
+        self._save(names["thumbnail"], thumbnail)
+        self._save_script(names["regions"], drawing)
+        return Preview(names, drawing.summary, _NO_SOURCE)
+
+    def _truth(self, result: "_Result", truth: TruthFile) -> Preview:
+        names = _names(f"{result.key} {truth.checksum}", truth="js")
+        if (summary := self._kept(names, "truth")) is not None:
+            return Preview(names, summary)
+        if (path := truth.find(self.out)) is None:
+            return Preview({}, {}, _NO_TRUTH)
+        drawing = scenes.draw_truth(result.record, result.planes, path)
+        self._save_script(names["truth"], drawing)
+        return Preview(names, drawing.summary)
+
+    def _kept(self, names: dict[str, str], script: str) -> dict[str, Any] | None:
+        """The summary that a script starts with, if an earlier report made all these files."""
+        if not all(os.access(f"{self.folder}/{name}", os.R_OK) for name in names.values()):
+            return None
+        with open(f"{self.folder}/{names[script]}", "rb") as file:  # noqa: PTH123
             try:
-                views.append(self._views(out, record, load_once))
-            except ImageError as error:
-                views.append(Views({}, f"Cannot be shown: {error}"))
-        return views
+                return msgspec.json.decode(file.readline().removeprefix(b"//"), type=dict[str, Any])
+            except msgspec.DecodeError:
+                return None
 
-    def remove_all_but(self, addresses: set[str]) -> None:
-        for path in self.report.glob("pictures/*"):
-            if REPORT_PICTURE.fullmatch(path.name) and f"pictures/{path.name}" not in addresses:
-                path.unlink(missing_ok=True)
+    def _save_script(self, name: str, drawing: scenes.Drawing) -> None:
+        # The standard library's JSON is ASCII, so no browser can take it for another encoding.
+        detail = json.dumps(drawing.detail, separators=(",", ":"))
+        self._save(name, f"//{json.dumps(drawing.summary)}\nreceive({detail});\n".encode())
 
-    def _views(self, out: Path, record: Record, load: PictureLoader) -> Views:
-        source = _source_key(record)
-        label_file = f"{out}/{record.file('labels')}"
-        result = f"{source} {files.checksum_if_readable(label_file)}"
-        own = {
-            "picture": _name(source, "picture.jpg"),
-            "boundaries": _name(result, "boundaries.jpg"),
-            "mean": _name(result, "mean.png"),
-            "thumbnail": _name(result, "thumbnail.jpg"),
-        }
-        overlay = _saved_picture(out, record, "overlay")
-        reused = {"boundaries": self._address(overlay)} if overlay and record.planes == 1 else {}
-        lacking = {
-            view: name
-            for view, name in own.items()
-            if view not in reused and not (self.report / name).exists()
-        }
-        if lacking:
-            picture = load(out, record)
-            if picture is None:
-                return self._views_without_source(out, record, result)
-            self._draw(picture, _shown_labels(out, record), lacking)
-        stack = f"Plane {record.planes // 2} of 0 to {record.planes - 1} is shown."
-        return Views(own | reused, stack if record.planes > 1 else "")
-
-    def _views_without_source(self, out: Path, record: Record, result: str) -> Views:
-        overlay, mean = (_saved_picture(out, record, kind) for kind in ("overlay", "mean"))
-        views = {"thumbnail": _name(f"{result} {bool(overlay)}", "thumbnail.jpg")}
-        if overlay is None:
-            views["boundaries"] = _name(f"{result} blank", "boundaries.jpg")
-        if not all((self.report / name).exists() for name in views.values()):
-            if overlay is None:
-                labels = _shown_labels(out, record)
-                self._draw(np.full((*labels.shape, 3), 96, np.uint8), labels, views)
-            else:
-                picture = read_for_profile(overlay, load_profile()).pixels[0]
-                self._save(views["thumbnail"], _thumbnail(picture, cv2.INTER_AREA))
-        for view, path in (("boundaries", overlay), ("mean", mean)):
-            if path:
-                views[view] = self._address(path)
-        return Views(views, _NO_SOURCE)
-
-    def _draw(self, picture: Array, labels: Array, names: dict[str, str]) -> None:
-        painters: dict[str, Callable[[], Array]] = {
-            "picture": lambda: picture,
-            "boundaries": lambda: draw_boundaries(picture, labels),
-            "mean": lambda: mean_colours(picture, labels),
-            "thumbnail": lambda: draw_boundaries(
-                _thumbnail(picture, cv2.INTER_AREA),
-                _thumbnail(labels, cv2.INTER_NEAREST_EXACT),
-                shown_shrunk=len(labels) > _CARD_HEIGHT,
-            ),
-        }
-        for view, name in names.items():
-            self._save(name, painters[view]())
-
-    def _save(self, name: str, picture: Array) -> None:
-        content = encode.png(picture) if name.endswith(".png") else encode.jpeg(picture)
-        files.move(files.stage(content, self.scratch), str(self.report / name))
-
-    def _address(self, path: Path) -> str:
-        return quote(os.fsencode(os.path.relpath(path, self.report)))
+    def _save(self, name: str, content: bytes) -> None:
+        files.move(files.stage(content, self.scratch), f"{self.folder}/{name}")
 
 
-def _source_picture(out: Path, record: Record) -> Array | None:
-    """The middle plane at the overlay's size."""
-    with open_source(out, record) as image:
+class _Result:
+    """One image's labels in one run, which are read only if something has to be drawn."""
+
+    def __init__(self, out: Path, record: Record, stack: contextlib.ExitStack) -> None:
+        self.out, self.record, self._stack = out, record, stack
+        checksums = [record.source_checksum, *(file.checksum for file in record.companions)]
+        # The input settings decide which bands are shown.
+        self.source_key = f"{record.name!a} {checksums} {record.settings.get('input')!a}"
+        labels = files.checksum_if_readable(f"{out}/{record.file('labels')}")
+        meaning = (record.background, record.classes, record.class_names)
+        self.key = f"{self.source_key} {labels} {meaning!a} {scenes.is_about_objects(record)}"
+
+    @cached_property
+    def planes(self) -> list[StoredPlane]:
+        return self._stack.enter_context(open_labels(self.out, self.record))
+
+    @cached_property
+    def shown(self) -> Array:
+        """The shown plane's labels, at the size of the page's picture."""
+        size = fitted_size(self.record.height, self.record.width)
+        return reduced_labels(self.planes[scenes.shown_plane(self.record)], size)
+
+
+class _Source(NamedTuple):
+    image: Image
+    picture: Array
+    address: str
+
+
+class _Sources:
+    """An image as each of the runs read it. Mostly that is one way for all."""
+
+    def __init__(self, stack: contextlib.ExitStack) -> None:
+        self._stack, self._key = stack, ""
+        self._source: _Source | None = None
+
+    def open(self, result: _Result) -> _Source | None:
+        if result.source_key != self._key:
+            self._stack.close()
+            self._key, self._source, shown = result.source_key, None, result.shown
+            with contextlib.suppress(ImageError):
+                self._source = self._read(result.out, result.record, shown)
+        return self._source
+
+    def _read(self, out: Path, record: Record, shown: Array) -> _Source | None:
+        image = self._stack.enter_context(open_source(out, record))
         if image is None:
             return None
-        picture = Picture(image, record.planes // 2, record.profile())
-        return picture.reduced(fitted_size(record.height, record.width))
+        plain = Picture(image, scenes.shown_plane(record), record.profile()).reduced(shown.shape)
+        picture = stretch_contrast(plain, shown)
+        return _Source(image, picture, scenes.picture_address(picture))
 
 
-def _shown_labels(out: Path, record: Record) -> Array:
-    with open_labels(out, record) as planes:
-        return reduced_labels(planes[record.planes // 2], fitted_size(record.height, record.width))
+def _saved_picture(path: Path, size: tuple[int, ...]) -> Array:
+    profile = load_profile()
+    return Picture(read_for_profile(path, profile), 0, profile).reduced((size[0], size[1]))
 
 
-def _thumbnail(shown: Array, interpolation: int) -> Array:
-    size = fitted_size(shown.shape[0], shown.shape[1], _THUMBNAIL_ROOM)
-    return cv2.resize(shown, size[::-1], interpolation=interpolation)
-
-
-def _source_key(record: Record) -> str:
-    bands = f"{record.profile().input}"  # these settings decide what is shown
-    others = "".join(f"{file.checksum} " for file in record.companions)
-    return f"{others}{record.source_checksum} {record.source_state.size} {bands} {record.name!a}"
-
-
-def _name(content: str, view: str) -> str:
-    return f"pictures/{hashlib.sha256(f'{__version__} {content}'.encode()).hexdigest()[:24]}-{view}"
-
-
-def _saved_picture(out: Path, record: Record, kind: str) -> Path | None:
-    """An output of the run, if it is there and a browser can show it."""
-    path = out / (record.file(kind) or "")
-    return path if path.suffix in (".jpg", ".png") and path.is_file() else None
+def _names(content: str, **suffixes: str) -> dict[str, str]:
+    digest = hashlib.sha256(f"{__version__} {_SCRIPT_FORMAT} {content}".encode()).hexdigest()[:24]
+    return {role: f"{digest}-{role}.{suffix}" for role, suffix in suffixes.items()}

@@ -1,36 +1,68 @@
-"""The scores that `eval` or `sweep` left in an output folder, by setting and image."""
+"""The scores that `eval` or `sweep` left in an output folder, if they are of the present labels."""
 
 import csv
+import datetime
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from segtool.evaluation.scores import DIRECTIONS
+from segtool.evaluation.scored import Scored, TruthFile, read_scored
+from segtool.evaluation.scores import DIRECTIONS, Score, pool
 from segtool.store.csv_text import as_stored
+from segtool.store.files import checksum_if_readable
 from segtool.store.records import Record
 
 Key = tuple[str, str]  # a sweep setting's folder ("" in a run), and an image's name
 
-_SECOND_NS = 10**9
+_ARCHIVE_ROUNDING_SECONDS = 2
 
 
-def read_scores(path: Path, records: Mapping[Key, Record]) -> dict[Key, dict[str, float]]:
-    """An image whose labels are newer than the table has no scores."""
-    measures = [name for name, direction in DIRECTIONS.items() if direction]
+class Scores(NamedTuple):
+    measures: dict[Key, dict[str, float]]
+    truths: dict[Key, TruthFile]
+    pooled: dict[str, float]  # over all of `measures`
+
+
+def read_scores(out: Path, table: str, records: Mapping[Key, Record]) -> Scores:
+    """`table` is read only where `scored.json` is lacking, as in folders of version 0.1."""
+    if scored := read_scored(out):
+        return _of_same_labels(out, scored, records)
+    return Scores(_newer_than_labels(out / table, records), {}, {})
+
+
+def _of_same_labels(out: Path, scored: Scored, records: Mapping[Key, Record]) -> Scores:
+    scores: dict[Key, Score] = {}
+    truths = {}
+    for name, image in scored.images.items():
+        for folder, labels, score in zip(scored.folders, image.labels, image.scores, strict=False):
+            record = records.get((folder, name))
+            if record and checksum_if_readable(f"{out}/{folder}/{record.file('labels')}") == labels:
+                scores[folder, name] = score
+                if image.truth:
+                    truths[folder, name] = image.truth
+    measures = {key: _judging(score.measures()) for key, score in scores.items()}
+    return Scores(measures, truths, _judging(pool(scores.values()).measures()))
+
+
+def _newer_than_labels(path: Path, records: Mapping[Key, Record]) -> dict[Key, dict[str, float]]:
     try:
-        written = path.stat().st_mtime_ns
-        if written % _SECOND_NS == 0:
-            written += 2 * _SECOND_NS  # archives round times down
+        written = path.stat().st_mtime
+        written += _ARCHIVE_ROUNDING_SECONDS * written.is_integer()
         wanted = {
             tuple(map(as_stored, key)): key
             for key, record in records.items()
-            if record.status == "done"
-            and all(file.mtime_ns <= written for file in record.files if file.kind == "labels")
+            if datetime.datetime.fromisoformat(record.finished).timestamp() <= written
         }
         with path.open(encoding="utf-8-sig", newline="") as table:
             return {
-                key: {name: round(float(row[name]), 5) for name in measures if row.get(name)}
+                key: _judging({name: float(row[name]) for name in DIRECTIONS if row.get(name)})
                 for row in csv.DictReader(table)
                 if (key := wanted.get((row.get("setting", ""), row["image"])))
             }
     except (OSError, ValueError, KeyError, csv.Error):
         return {}  # absent, or no longer a table of scores
+
+
+def _judging(measures: Mapping[str, float]) -> dict[str, float]:
+    """Those by which one result is better than another."""
+    return {name: round(value, 5) for name, value in measures.items() if DIRECTIONS.get(name)}

@@ -13,6 +13,7 @@ MARKER = ".segtool"
 SUMMARY = "summary.csv"
 PROFILE = "profile.yaml"
 SCORE_TABLE = "scores.csv"
+SCORED = "scored.json"
 REPORT_PAGE = "report/index.html"
 MANIFEST = "sweep.json"
 SWEEP_TABLE = "sweep.csv"
@@ -20,11 +21,11 @@ SETTINGS_TABLE = "settings.csv"
 BEST_PROFILE = "best.yaml"
 BEST_TABLE = "best.csv"
 
-RUN_FILES = (SUMMARY, PROFILE, SCORE_TABLE, REPORT_PAGE)
-SWEEP_FILES = (MANIFEST, SWEEP_TABLE, SETTINGS_TABLE, BEST_PROFILE, BEST_TABLE, REPORT_PAGE)
+RUN_FILES = (SUMMARY, PROFILE, SCORE_TABLE, SCORED, REPORT_PAGE)
+SWEEP_FILES = (MANIFEST, SWEEP_TABLE, SETTINGS_TABLE, BEST_PROFILE, BEST_TABLE, SCORED, REPORT_PAGE)
 OUTPUT_FOLDERS = frozenset({*KINDS, "records", "replaced", "report"})
 
-REPORT_PICTURE = re.compile(r"[0-9a-f]{24}-[a-z]+\.(jpg|png)")
+REPORT_PICTURE = re.compile(r"[0-9a-f]{24}-[a-z]+\.(jpg|png|js)")
 MODEL_COPY = re.compile(r"model-[0-9a-f]{12}\.npz")
 
 

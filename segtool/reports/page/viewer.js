@@ -1,76 +1,104 @@
-const VIEWS = ["picture", "boundaries", "mean"];
-const viewer = { images: [], position: 0, view: "boundaries", zoom: 1, x: 0, y: 0 };
+// The dialog that shows one result, and steps from it to others.
+const viewButtons = [...document.querySelectorAll("[data-view]")].filter((button) => !button.hidden);
+const viewNames = viewButtons.map((button) => button.dataset.view);
+const firstView = report.isAboutObjects ? "objects" : "boundaries";
+const viewer = { row: 0, column: 0, view: firstView, result: null, scene: null };
 
-// `position` counts through the settings of each image in turn.
-function openViewer(images, position) {
-  Object.assign(viewer, { images, position, zoom: 1, x: 0, y: 0 });
-  byId("viewer").showModal();
+const GONE = "This picture is gone. Run segtool report again.";
+const NO_VIEW = "This image has no such view.";
+
+// The viewer has an entry of its own in the history, so Back closes it.
+function openViewer(image, column) {
+  const address = addressWith({ image: image.name, setting: column || "", view: viewer.view });
+  history.pushState({ isViewer: true }, "", address);
+  followAddress();
+}
+
+function followAddress() {
+  const address = readAddress();
+  const row = listed.findIndex((image) => image.name.toWellFormed() === address.get("image"));
+  if (row < 0) return byId("viewer").close();
+  const column = Number(address.get("setting"));
+  Object.assign(viewer, { row, column: column in report.settings ? column : 0 });
+  if (viewNames.includes(address.get("view"))) viewer.view = address.get("view");
+  Object.assign(stage, { zoom: 1, x: 0.5, y: 0.5 });
+  showOnStage(null, null);
+  if (!byId("viewer").open) byId("viewer").showModal();
   showResult();
 }
 
-function showResult() {
-  const columns = report.settings.length;
-  const row = Math.floor(viewer.position / columns);
-  const column = viewer.position % columns;
-  const image = viewer.images[row];
-  const result = image.results[column];
-  const address = result.views[viewer.view];
-  const facts = [
-    `${row + 1} of ${viewer.images.length}`,
-    describeSetting(column),
-    result.size,
-    describeResult(result, Object.keys(report.measures)),
-    address && result.message,
-  ];
-  byId("viewer-name").textContent = image.name;
-  byId("viewer-facts").textContent = facts.filter(Boolean).join(" · ");
-  byId("viewer-message").textContent = address ? "" : result.message;
-  byId("shown").hidden = !address;
-  if (address) byId("shown").src = address;
-  for (const button of document.querySelectorAll("[data-view]")) {
+function closeViewer() {
+  if (history.state?.isViewer) return history.back();
+  remember({ image: "", setting: "", view: "" });
+  followAddress();
+}
+
+function describeInViewer(image, result) {
+  byId("viewer-name").replaceChildren(...nameParts(image.name));
+  byId("viewer-name").title = image.name;
+  byId("viewer-facts").textContent = joined([
+    `${viewer.row + 1} of ${listed.length}`,
+    describeSetting(viewer.column),
+    result.shape?.join(" × "),
+    describeCounts(result),
+    describeStack(result),
+    describeTruth(result),
+    describeTime(image),
+    result.files.regions && result.message,
+    ...describeScores(result, report.measures),
+  ]);
+  for (const button of viewButtons) {
     button.setAttribute("aria-pressed", button.dataset.view === viewer.view);
   }
-  placePicture();
 }
 
-function placePicture() {
-  const stage = byId("stage");
-  const clamp = (offset, length) => {
-    const limit = (length * (viewer.zoom - 1)) / 2;
-    return Math.max(-limit, Math.min(limit, offset));
-  };
-  viewer.x = clamp(viewer.x, stage.clientWidth);
-  viewer.y = clamp(viewer.y, stage.clientHeight);
-  byId("shown").style.transform = `translate(${viewer.x}px, ${viewer.y}px) scale(${viewer.zoom})`;
-  byId("shown").classList.toggle("close", viewer.zoom >= 3);
-  byId("zoom").textContent = viewer.zoom === 1 ? "Fit" : `${viewer.zoom.toFixed(1)}×`;
+function showLegend(entries) {
+  const items = entries.map(([name, colour]) => {
+    const item = element("span", "", name);
+    item.style.setProperty("--swatch", `rgb(${colour})`);
+    return item;
+  });
+  byId("viewer-legend").replaceChildren(...items);
 }
 
-// The point (x, y), measured from the middle of the stage, stays where it is.
-function zoomBy(factor, x = 0, y = 0) {
-  const zoom = Math.max(1, Math.min(64, viewer.zoom * factor));
-  viewer.x = x + ((viewer.x - x) * zoom) / viewer.zoom;
-  viewer.y = y + ((viewer.y - y) * zoom) / viewer.zoom;
-  viewer.zoom = zoom;
-  placePicture();
+// The last picture stays until the next is ready, so that the two can be compared.
+async function showResult() {
+  const image = listed[viewer.row];
+  const result = image.results[viewer.column];
+  describeInViewer(image, result);
+  if (viewer.result !== result) {
+    viewer.result = result;
+    viewer.scene = result.files.regions && loadScene(result.files).catch(() => null);
+  }
+  byId("stage").ariaBusy = true;
+  const scene = await viewer.scene;
+  if (viewer.result !== result) return;
+  const view = scene && VIEWS[viewer.view](scene);
+  const excuse = result.files.regions && !scene ? GONE : result.message || NO_VIEW;
+  byId("viewer-message").textContent = view ? "" : excuse;
+  showLegend(view?.legend ?? []);
+  showOnStage(scene, view);
+  byId("stage").ariaBusy = false;
 }
 
 // The zoom is kept, so that the same spot can be compared across images and settings.
-function step(by) {
-  const position = viewer.position + by;
-  if (position < 0 || position >= viewer.images.length * report.settings.length) return;
-  viewer.position = position;
+function moveTo(changes) {
+  Object.assign(viewer, changes);
   showResult();
+  remember({ image: listed[viewer.row].name, setting: viewer.column || "", view: viewer.view });
 }
 
-function showView(view) {
-  viewer.view = view;
-  showResult();
+// Through the settings of each image in turn.
+function step(by) {
+  const columns = report.settings.length;
+  const position = viewer.row * columns + viewer.column + by;
+  if (position < 0 || position >= listed.length * columns) return;
+  moveTo({ row: Math.floor(position / columns), column: position % columns });
 }
 
 function stepVertically(by) {
   if (isSweep) step(by * report.settings.length);
-  else showView(VIEWS.at((VIEWS.indexOf(viewer.view) + by) % VIEWS.length));
+  else moveTo({ view: viewNames.at((viewNames.indexOf(viewer.view) + by) % viewNames.length) });
 }
 
 const KEYS = {
@@ -78,15 +106,13 @@ const KEYS = {
   ArrowRight: () => step(1),
   ArrowUp: () => stepVertically(-1),
   ArrowDown: () => stepVertically(1),
-  Escape: () => byId("viewer").close(),
-  "+": () => zoomBy(1.5),
-  "=": () => zoomBy(1.5),
-  "-": () => zoomBy(1 / 1.5),
-  0: () => zoomBy(0),
-  1: () => showView(VIEWS[0]),
-  2: () => showView(VIEWS[1]),
-  3: () => showView(VIEWS[2]),
+  Escape: closeViewer,
+  "+": () => moveStage(1.5),
+  "=": () => moveStage(1.5),
+  "-": () => moveStage(1 / 1.5),
+  0: () => moveStage(0),
 };
+for (const { dataset } of viewButtons) KEYS[dataset.key] = () => moveTo({ view: dataset.view });
 
 document.addEventListener("keydown", (event) => {
   const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
@@ -94,23 +120,8 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   KEYS[event.key]();
 });
-byId("viewer").addEventListener("click", ({ target }) => {
-  if (target.dataset.view) showView(target.dataset.view);
-  if (target.dataset.key) KEYS[target.dataset.key]();
-});
-byId("stage").addEventListener("wheel", (event) => {
-  event.preventDefault();
-  const box = byId("stage").getBoundingClientRect();
-  const x = event.clientX - box.left - box.width / 2;
-  zoomBy(Math.exp(-event.deltaY / 400), x, event.clientY - box.top - box.height / 2);
-});
-byId("stage").addEventListener("pointermove", (event) => {
-  if (event.buttons !== 1) return;
-  viewer.x += event.movementX;
-  viewer.y += event.movementY;
-  placePicture();
-});
-byId("shown").addEventListener("error", () => {
-  byId("shown").hidden = true;
-  byId("viewer-message").textContent = "This picture is gone. Run segtool report again.";
+byId("viewer").addEventListener("click", ({ target }) => KEYS[target.dataset.key]?.());
+// A phone's own Back gesture closes a dialog without going through the history.
+byId("viewer").addEventListener("close", () => {
+  if (!byId("viewer").open && readAddress().has("image")) closeViewer();
 });

@@ -1,0 +1,215 @@
+"""What the page needs to draw one plane: its picture, its regions, and how they meet the truth.
+
+The page paints boundaries and colours itself, so that they stay sharp at any zoom.
+"""
+
+import base64
+import math
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from segtool.errors import ImageError
+from segtool.evaluation.objects import Side, match_objects
+from segtool.evaluation.overlap import overlap_table
+from segtool.evaluation.truth import read_truth_planes
+from segtool.images.image import Header, Image
+from segtool.images.rows import pixel_bands
+from segtool.outputs import encode
+from segtool.outputs.display import class_colour, reduced_labels
+from segtool.outputs.overlay import draw_outlines, fitted_size
+from segtool.outputs.planes import LabelPlane, label_bands
+from segtool.outputs.runs import Array
+from segtool.store.records import Record
+
+SIZE_BINS_PER_DOUBLING = 4
+
+_THUMBNAIL_ROOM = (336, 480)
+_CARD_HEIGHT = 200  # about the height at which the page shows a thumbnail
+_LARGEST_LOSSLESS = 256 * 256  # Pictures this small are seen magnified, JPEG's blocks included.
+_MOST_BANDS = 6  # whose means the page lists
+_BACKGROUND_BRIGHTNESS = 0.45
+_CLASS_TINT = 0.4
+
+
+class Drawing(NamedTuple):
+    summary: dict[str, Any]  # for the card and the plots
+    detail: dict[str, Any]  # for the viewer
+
+
+class _ArrayPlane(NamedTuple):
+    labels: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.labels.shape[0], self.labels.shape[1]
+
+    def label_rows(self, rows: slice) -> Array:
+        return self.labels[rows]
+
+
+def shown_plane(record: Record) -> int:
+    return record.planes // 2
+
+
+def is_about_objects(record: Record) -> bool:
+    """Whether the user asked for objects or classes, and so wants to see those first."""
+    return bool(record.file("objects") or record.class_names)
+
+
+def picture_address(picture: Array) -> str:
+    """A picture as a `data:` address, which alone lets a page on disk read its pixels."""
+    is_small = picture.shape[0] * picture.shape[1] <= _LARGEST_LOSSLESS
+    kind, content = ("png", encode.png(picture)) if is_small else ("jpeg", encode.jpeg(picture))
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def draw_regions(
+    record: Record, planes: Sequence[LabelPlane], shown: Array, image: Image | None
+) -> Drawing:
+    """`shown` holds the shown plane's labels, reduced. Measurements are of the full size."""
+    plane = shown_plane(record)
+    area, means = _measure(planes[plane], image, plane)
+    areas = [area if at == plane else _measure(each, None, at)[0] for at, each in enumerate(planes)]
+    pixel_size = image.header.pixel_size if image else None
+    detail = {
+        **_run_lengths(shown),
+        "area": area.tolist(),
+        "means": [[float(f"{mean:.5g}") for mean in band] for band in means.tolist()],
+        "bands": _band_names(image.header)[:_MOST_BANDS] if image else [],
+        "background": _background(record, plane),
+        "classes": _classes(record, plane),
+        "classNames": record.class_names,
+        "classColours": [class_colour(at + 1) for at in range(len(record.class_names))],
+        "pixel": pixel_size and [pixel_size.width * pixel_size.height, pixel_size.unit],
+    }
+    return Drawing(_summarise_sizes(record, areas), detail)
+
+
+def draw_thumbnail(record: Record, picture: Array, shown: Array, *, outline: bool = True) -> bytes:
+    size = fitted_size(shown.shape[0], shown.shape[1], _THUMBNAIL_ROOM)[::-1]
+    small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    labels = cv2.resize(shown, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    if is_about_objects(record):
+        small = _with_objects_marked(record, small, labels)
+    if outline:
+        small = draw_outlines(small, labels, shown_shrunk=len(shown) > _CARD_HEIGHT)
+    return encode.jpeg(small)
+
+
+def draw_truth(record: Record, planes: Sequence[LabelPlane], path: Path) -> Drawing:
+    """Of several people's truths, the first. Raises ImageError."""
+    truths = [truth.labels[0] for truth in read_truth_planes(path)]
+    if [truth.shape for truth in truths] != [plane.shape for plane in planes]:
+        raise ImageError("the truth is not the size of the image.")
+    matches = [
+        _match(np.concatenate(list(label_bands(plane))), truth, _background(record, at))
+        for at, (plane, truth) in enumerate(zip(planes, truths, strict=True))
+    ]
+    summary = {"true": sum(len(true.labels) for true, _ in matches)}
+    # Truth without a background divides a scene. It has no objects to miss.
+    has_objects = not all(truth.all() for truth in truths)
+    if has_objects:
+        summary["missed"] = sum(len(true.unmatched) for true, _ in matches)
+        summary["false"] = sum(len(found.unmatched) for _, found in matches)
+    plane = shown_plane(record)
+    true, found = matches[plane]
+    shown = reduced_labels(_ArrayPlane(truths[plane]), fitted_size(record.height, record.width))
+    # The page's tables are indexed by label, and a truth's own numbers may be in the millions.
+    ranks = np.searchsorted(true.labels, shown, side="right") * np.isin(shown, true.labels)
+    true = true._replace(labels=np.arange(1, len(true.labels) + 1))
+    sides = {"true": _side(true, has_objects), "found": _side(found, has_objects)}
+    return Drawing(summary, _run_lengths(ranks) | sides | {"hasObjects": has_objects})
+
+
+def _match(labels: Array, truth: Array, background: Sequence[int] | None) -> tuple[Side, Side]:
+    if not (has_data := labels != 0).any():
+        nothing = Side(np.zeros(0, np.int32), np.zeros(0))
+        return nothing, nothing
+    table = overlap_table(labels[has_data], truth[has_data])
+    return match_objects(table, () if truth.all() else background)
+
+
+def _side(side: Side, has_objects: bool) -> dict[str, Any]:
+    return {
+        "iou": dict(zip(side.labels.tolist(), side.best_iou.round(3).tolist(), strict=True)),
+        "unmatched": side.unmatched.tolist() if has_objects else [],
+    }
+
+
+def _run_starts(labels: Array) -> Array:
+    """Where each run of one label starts, in a flat array."""
+    is_start = np.ones(len(labels), np.bool_)
+    np.not_equal(labels[1:], labels[:-1], out=is_start[1:])
+    return is_start.nonzero()[0]
+
+
+def _run_lengths(labels: Array) -> dict[str, Any]:
+    flat = labels.ravel()
+    starts = _run_starts(flat)
+    lengths = np.append(starts[1:], flat.size) - starts
+    size = {"height": labels.shape[0], "width": labels.shape[1]}
+    return size | {"runLabels": flat[starts].tolist(), "runLengths": lengths.tolist()}
+
+
+def _measure(labels: LabelPlane, image: Image | None, plane: int) -> tuple[Array, Array]:
+    """By label, the areas and each band's means.
+
+    The region table has more, but takes longer for a small image than all the rest of its report.
+    """
+    values = pixel_bands(image, plane) if image else None
+    owners, sums = [], []
+    for band in label_bands(labels):
+        starts = _run_starts(band.ravel())
+        owners.append(band.ravel()[starts])
+        columns = [np.append(starts[1:], band.size) - starts]
+        if values:
+            pixels = next(values).reshape(band.size, -1)[:, :_MOST_BANDS]
+            columns += [np.add.reduceat(each, starts, dtype=np.float64) for each in pixels.T]
+        sums.append(columns)
+    owner = np.concatenate(owners)
+    totals = np.array([np.bincount(owner, column) for column in np.concatenate(sums, axis=1)])
+    return totals[0].astype(np.int64), totals[1:] / np.maximum(totals[0], 1)
+
+
+def _summarise_sizes(record: Record, areas: Sequence[Array]) -> dict[str, Any]:
+    """Of the objects of all planes, or of their regions where no background was judged."""
+    sizes = []
+    for plane, area in enumerate(areas):
+        background = {0, *(_background(record, plane) or ())}
+        sizes += [size for at, size in enumerate(area.tolist()) if size and at not in background]
+    bins = Counter(int(SIZE_BINS_PER_DOUBLING * math.log2(size)) for size in sizes)
+    return {"size": statistics.median(sizes), "sizes": bins} if sizes else {}
+
+
+def _background(record: Record, plane: int) -> Sequence[int] | None:
+    return record.background[plane] if record.background else None
+
+
+def _classes(record: Record, plane: int) -> Sequence[int]:
+    return record.classes[plane] if record.classes else ()
+
+
+def _band_names(header: Header) -> list[str]:
+    plain = {1: ["intensity"], 3: ["red", "green", "blue"] * header.colour}.get(header.bands)
+    plain = plain or [f"band {band + 1}" for band in range(header.bands)]
+    return [own or name for name, own in zip_longest(plain, header.band_names)]
+
+
+def _with_objects_marked(record: Record, picture: Array, labels: Array) -> Array:
+    """The background dimmed, and each class tinted."""
+    plane = shown_plane(record)
+    marked = picture.astype(np.float32)
+    marked[np.isin(labels, _background(record, plane) or ())] *= _BACKGROUND_BRIGHTNESS
+    if classes := _classes(record, plane):
+        numbers = np.array([*classes, 0]).take(labels, mode="clip")
+        for number in set(classes) - {0}:
+            within, tint = numbers == number, np.array(class_colour(number))
+            marked[within] = (1 - _CLASS_TINT) * picture[within] + _CLASS_TINT * tint
+    return marked.astype(np.uint8)

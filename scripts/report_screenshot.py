@@ -15,21 +15,24 @@ _OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
+PROGRAMS = {"chromium": "chromium", "firefox": "firefox-esr"}
 
 
 @contextlib.contextmanager
-def chromium() -> Iterator[Browser]:
-    """The Chromium on PATH, headless and kept from calling home."""
+def launch(name: str = "chromium") -> Iterator[Browser]:
+    """The browser on PATH, headless and kept from calling home."""
+    path = shutil.which(PROGRAMS[name])
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=_OFFLINE
-        )
+        if name == "chromium":
+            browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+        else:  # This channel drives an ordinary Firefox, through WebDriver BiDi.
+            browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
         yield browser
         browser.close()
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+    with tempfile.TemporaryDirectory() as folder, launch() as browser:
         out = Path(folder, "samples")
         for arguments in (["run", str(ROOT / "sample_images"), "-o"], ["report"]):
             subprocess.run([sys.executable, "-m", "segtool", *arguments, str(out)], check=True)

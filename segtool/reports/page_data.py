@@ -62,7 +62,7 @@ def render_page(title: str, contents: Contents) -> bytes:
         "hasTruth": bool(contents.scores.truths),
         "hasMisses": has_misses,
         "isAboutObjects": any(map(scenes.is_about_objects, done)),
-        "sizeBinsPerDoubling": scenes.SIZE_BINS_PER_DOUBLING,
+        "sizeBinsPerDecade": scenes.SIZE_BINS_PER_DECADE,
         "images": images,
     }
     treatments = {(record.settings_digest, record.algorithm_version) for record in done}

@@ -28,7 +28,7 @@ from segtool.outputs.planes import LabelPlane, label_bands
 from segtool.outputs.runs import Array
 from segtool.store.records import Record
 
-SIZE_BINS_PER_DOUBLING = 4
+SIZE_BINS_PER_DECADE = 10
 
 _THUMBNAIL_ROOM = (336, 480)
 _CARD_HEIGHT = 200  # about the height at which the page shows a thumbnail
@@ -184,7 +184,7 @@ def _summarise_sizes(record: Record, areas: Sequence[Array]) -> dict[str, Any]:
     for plane, area in enumerate(areas):
         background = {0, *(_background(record, plane) or ())}
         sizes += [size for at, size in enumerate(area.tolist()) if size and at not in background]
-    bins = Counter(int(SIZE_BINS_PER_DOUBLING * math.log2(size)) for size in sizes)
+    bins = Counter(int(SIZE_BINS_PER_DECADE * math.log10(size)) for size in sizes)
     return {"size": statistics.median(sizes), "sizes": bins} if sizes else {}
 
 

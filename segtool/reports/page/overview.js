@@ -30,7 +30,7 @@ function sizeBars(results) {
   for (const result of results) {
     for (const [bin, count] of Object.entries(result.sizes ?? {})) addTo(tally, Number(bin), count);
   }
-  const leastArea = (bin) => formatNumber(Math.ceil(2 ** (bin / report.sizeBinsPerDoubling)));
+  const leastArea = (bin) => formatNumber(Math.ceil(10 ** (bin / report.sizeBinsPerDecade)));
   return barsOf(tally, (bin, count) => ({
     label: leastArea(bin),
     title: `${leastArea(bin)} to under ${leastArea(bin + 1)} px: ${formatNumber(count)}`,

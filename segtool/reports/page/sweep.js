@@ -1,6 +1,9 @@
 // A sweep's pooled scores: as a plot, as a table, and the command that runs a setting.
 const COLOURS = ["#2a7de1", "#e0730b", "#1a9e6e", "#c94f9b", "#8a68d6", "#a38a00", "#d64545"];
-const pooled = [...new Set(report.settings.flatMap((setting) => Object.keys(setting.scores)))];
+const taken = new Set(report.settings.flatMap((setting) => Object.keys(setting.scores)));
+const pooled = [...new Set(["objects", "regions", ...report.measures, ...taken])].filter((measure) =>
+  taken.has(measure),
+);
 
 // One line for each combination of the other varied settings. The values tried are evenly spaced:
 // they may be words or lists, or grow by factors.

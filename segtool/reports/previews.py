@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from segtool import __version__
 from segtool.errors import ImageError
@@ -161,11 +162,13 @@ class _Result:
     """One image's labels in one run, which are read only if something has to be drawn."""
 
     def __init__(self, out: Path, record: Record, stack: contextlib.ExitStack) -> None:
+        labels = files.checksum_if_readable(f"{out}/{record.file('labels')}")
+        if not any(file.kind == "labels" and file.checksum == labels for file in record.files):
+            record = replace(record, background=(), classes=())  # They are of other numbers.
         self.out, self.record, self._stack = out, record, stack
         checksums = [record.source_checksum, *(file.checksum for file in record.companions)]
         # The input settings decide which bands are shown.
         self.source_key = f"{record.name!a} {checksums} {record.settings.get('input')!a}"
-        labels = files.checksum_if_readable(f"{out}/{record.file('labels')}")
         meaning = (record.background, record.classes, record.class_names)
         self.key = f"{self.source_key} {labels} {meaning!a} {scenes.is_about_objects(record)}"
 

@@ -22,7 +22,7 @@ from segtool.evaluation.truth import read_truth_planes
 from segtool.images.image import Header, Image
 from segtool.images.rows import pixel_bands
 from segtool.outputs import encode
-from segtool.outputs.display import class_colour, reduced_labels
+from segtool.outputs.display import centres, class_colour
 from segtool.outputs.overlay import draw_outlines, fitted_size
 from segtool.outputs.planes import LabelPlane, label_bands
 from segtool.outputs.runs import Array
@@ -41,17 +41,6 @@ _CLASS_TINT = 0.4
 class Drawing(NamedTuple):
     summary: dict[str, Any]  # for the card and the plots
     detail: dict[str, Any]  # for the viewer
-
-
-class _ArrayPlane(NamedTuple):
-    labels: Array
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.labels.shape[0], self.labels.shape[1]
-
-    def label_rows(self, rows: slice) -> Array:
-        return self.labels[rows]
 
 
 def shown_plane(record: Record) -> int:
@@ -120,7 +109,8 @@ def draw_truth(record: Record, planes: Sequence[LabelPlane], path: Path) -> Draw
         summary["false"] = sum(len(found.unmatched) for _, found in matches)
     plane = shown_plane(record)
     true, found = matches[plane]
-    shown = reduced_labels(_ArrayPlane(truths[plane]), fitted_size(record.height, record.width))
+    size = fitted_size(record.height, record.width)
+    shown = truths[plane][np.ix_(*map(centres, truths[plane].shape, size))]
     # The page's tables are indexed by label, and a truth's own numbers may be in the millions.
     ranks = np.searchsorted(true.labels, shown, side="right") * np.isin(shown, true.labels)
     true = true._replace(labels=np.arange(1, len(true.labels) + 1))

@@ -68,7 +68,6 @@ class Record(Struct, frozen=True, kw_only=True):
     objects: tuple[int | None, ...] = ()  # None for a plane whose objects were not judged
     background: tuple[tuple[int, ...] | None, ...] = ()  # the labels that are not objects
     scale: tuple[float, ...] = ()  # the working size over the full size
-    background: tuple[tuple[int, ...] | None, ...] = ()
     class_names: tuple[str, ...] = ()
     classes: tuple[tuple[int, ...], ...] = ()  # by label, from 0: its class from 1, or 0 for none
     settings: dict[str, Any] = {}

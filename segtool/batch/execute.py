@@ -160,6 +160,8 @@ class Execution:
         if outcome.status == "failed":
             tally.failures.append(Failure(outcome.name, outcome.error))
             self.listener.fail(tally.failures[-1])
+        if outcome.written:
+            tally.written[outcome.name] = outcome.written
         tally.segmented += outcome.status == "segmented"
         tally.up_to_date += outcome.status == "up_to_date"
         tally.waiting += outcome.status == "waiting"

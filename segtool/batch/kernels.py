@@ -102,8 +102,7 @@ def _exercise(destinations: Sequence[Destination]) -> None:
             profile = replace(profile, input=replace(profile.input, bands="all"))
             image = ArrayImage(np.zeros((1, 8, 8, 3), np.uint8), colour=True)
             result = segment_plane(image.plane(0), profile)
-            # A GeoPackage of polygons holds the region table too.
-            for kind in writers + ["regions"] * ("polygons" in writers):
+            for kind in writers:
                 render(kind, image, [result], profile)
             if result.is_judged and callable(result.background):
                 warm_up(load_profile("default"))  # which has judged it

@@ -71,6 +71,7 @@ class Tally:
     unread: dict[str, int] = field(default_factory=dict)  # of those, by image or video format
     failures: list[Failure] = field(default_factory=list)
     planned: list[Step] = field(default_factory=list)  # dry runs only
+    written: dict[str, list[str]] = field(default_factory=dict)  # each image's new outputs
 
     @property
     def is_complete(self) -> bool:

@@ -41,6 +41,7 @@ class Outcome:
     error: str = ""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
 
 
 def run_jobs(jobs: Sequence[Job], threads: int, progress: Progress = _unheard) -> list[Outcome]:
@@ -112,9 +113,9 @@ def _deliver(
     record = replace(attempt, status="done" if product.outputs else "failed", **product.facts)
     if product.outputs:
         try:
-            outcome.warnings += publish(
-                destination, source, record, product.outputs, force=job.force
-            )
+            paths, messages = publish(destination, source, record, product.outputs, force=job.force)
+            outcome.written += paths
+            outcome.warnings += messages
         except ImageError as error:
             record = replace(attempt, error=str(error))
     if record.error:

@@ -19,7 +19,7 @@ COMMANDS = {
     "sweep": "Run and compare several values of some settings.",
     "train": "Fit the merging model to your own labelled images.",
     "report": "Write a page for looking through a run.",
-    "export": "Write a run as one table, or as COCO annotations.",
+    "export": "Write a run as tables, COCO annotations or crops.",
 }
 
 

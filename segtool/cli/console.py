@@ -1,6 +1,7 @@
 """How a batch shows on the terminal: a bar, messages and a closing line, on standard error."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -79,6 +80,11 @@ class Console(Listener):
             self.note(", ".join(parts) + ".")
 
 
+def write_standard_output(chunks: Iterable[bytes]) -> None:
+    for chunk in chunks:
+        click.echo(chunk, nl=False)
+
+
 def tally_fields(tally: Tally) -> dict[str, object]:
     """The tally as `--json` prints it."""
     return {
@@ -87,6 +93,9 @@ def tally_fields(tally: Tally) -> dict[str, object]:
         "failed": len(tally.failures),
         "failures": [failure._asdict() for failure in tally.failures],
         "planned": [step._asdict() for step in tally.planned],
+        "written": [
+            {"image": name, "files": paths} for name, paths in sorted(tally.written.items())
+        ],
     }
 
 

@@ -8,7 +8,7 @@ import click
 
 from segtool.batch.request import Listener
 from segtool.cli import printable
-from segtool.cli.options import jobs_option, json_option, quiet_option
+from segtool.cli.options import OUTPUT_FILE, STANDARD_OUTPUT, jobs_option, json_option, quiet_option
 from segtool.errors import UsageError
 from segtool.evaluation.scores import DIRECTIONS, table_rows
 from segtool.store.layout import SCORE_TABLE, SCORED
@@ -38,10 +38,10 @@ truth_option = click.option(
 )
 @click.option(
     "--csv",
-    "csv_path",
-    type=click.Path(dir_okay=False, path_type=Path),
+    "csv_file",
+    type=OUTPUT_FILE,
     metavar="FILE",
-    help="Where the row for each image goes. [default for a run: OUT/scores.csv]",
+    help="Where the row for each image goes; - is standard output. [default for a run: OUT/scores.csv]",
 )
 @click.option("--force", is_flag=True, help="Let --csv replace a file that segtool did not write.")
 @jobs_option
@@ -51,7 +51,7 @@ def command(
     out: Path,
     truth: Path | None,
     images: Path | None,
-    csv_path: Path | None,
+    csv_file: str | None,
     force: bool,
     jobs: int | None,
     quiet: bool,
@@ -67,39 +67,49 @@ def command(
     """
     import json
 
-    from segtool.cli.console import Console
+    from segtool.cli.console import Console, write_standard_output
     from segtool.evaluation.evaluate import evaluate
     from segtool.store.exports import check_destination
     from segtool.store.folder import check_run_file
     from segtool.store.records import iter_records
 
-    is_run = any(iter_records(out))
-    if is_run and csv_path and csv_path.resolve() != (out / SCORE_TABLE).resolve():
+    is_piped = csv_file == STANDARD_OUTPUT
+    if is_piped and as_json:
+        raise UsageError("--csv - and --json both write to standard output. Give --csv a file.")
+    csv_path = None if csv_file is None else Path(csv_file)
+    is_saved_by_run = not is_piped and any(iter_records(out))
+    if is_saved_by_run and csv_path and csv_path.resolve() != (out / SCORE_TABLE).resolve():
         check_destination(out, csv_path, force=force)
-    elif is_run:
+    elif is_saved_by_run:
         csv_path = None
         check_run_file(out, SCORE_TABLE)
         check_run_file(out, SCORED)
     console = Console(quiet)
     result = evaluate(out, truth=truth, sources=images, jobs=jobs, listener=console)
-    if is_run:
-        saved = _save_for_run(out, csv_path, result, console)
-    else:
-        saved = csv_path and _save_plainly(csv_path, result.table, force)
-    measures = result.pooled.measures()
+    if is_piped:
+        write_standard_output([result.table])
+    elif is_saved_by_run:
+        csv_path = _save_for_run(out, csv_path, result, console)
+    elif csv_path:
+        _save_plainly(csv_path, result.table, force)
     if as_json:
         counts = {"format_version": 1, "images": result.images, "unfinished": result.unfinished}
-        click.echo(json.dumps(counts | measures))
+        click.echo(json.dumps(counts | result.pooled.measures()))
     elif not quiet:
-        rows = [
-            {"measure": name, "value": value, "better": _BETTER[DIRECTIONS.get(name, 0)]}
-            for name, value in {"images": result.images, **measures}.items()
-        ]
-        click.echo(format_table(rows))
-    console.note(
-        f"Each image's scores: {saved}" if saved else "For each image's scores, add --csv FILE."
-    )
+        click.echo(_pooled_table(result), err=is_piped)
+    if csv_path is None:
+        console.note("For each image's scores, add --csv FILE.")
+    elif not is_piped:
+        console.note(f"Each image's scores: {csv_path}")
     click.get_current_context().exit(1 if result.unfinished else 0)
+
+
+def _pooled_table(result: "Evaluation") -> str:
+    rows = [
+        {"measure": name, "value": value, "better": _BETTER[DIRECTIONS.get(name, 0)]}
+        for name, value in {"images": result.images, **result.pooled.measures()}.items()
+    ]
+    return format_table(rows)
 
 
 def _save_for_run(
@@ -122,7 +132,7 @@ def _save_for_run(
     return out / SCORE_TABLE
 
 
-def _save_plainly(path: Path, table: bytes, force: bool) -> Path:
+def _save_plainly(path: Path, table: bytes, force: bool) -> None:
     """Another tool's folder gets no marker, so nothing says who wrote an existing table."""
     from segtool.store.exports import write_export
     from segtool.store.files import writing_to
@@ -131,7 +141,6 @@ def _save_plainly(path: Path, table: bytes, force: bool) -> Path:
         if not force and path.is_file() and path.read_bytes() not in (b"", table):
             raise UsageError(f"{path} exists. Choose another name, or replace it with --force.")
     write_export(None, path, [table])
-    return path
 
 
 def format_table(rows: Sequence[Mapping[str, object]]) -> str:

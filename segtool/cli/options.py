@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 
+STANDARD_OUTPUT = "-"
+# Its value stays text, because `Path` would take the file ./- for standard output.
+OUTPUT_FILE = click.Path(dir_okay=False, allow_dash=True)
+
 _COUNT = click.IntRange(min=1)
 
 
@@ -51,10 +55,13 @@ def _parse_band_files(_context: object, _option: object, text: str | None) -> tu
     return parts
 
 
-def _refuse_empty(_context: object, _option: object, text: str) -> Path:
-    if not text:  # As from an unset variable. It would mean the current folder.
+def as_output_folder(_context: object, _option: object, text: str | None) -> Path | None:
+    """A callback for an option that names a folder to write."""
+    if text == "":  # As from an unset variable. It would mean the current folder.
         raise click.BadParameter("it is empty. Name a folder.")
-    return Path(text)
+    if text == STANDARD_OUTPUT:
+        raise click.BadParameter("a folder cannot go to standard output. Name one, such as out.")
+    return None if text is None else Path(text)
 
 
 quiet_option = _together(_flag("-q", "--quiet", help="Print only failures."))
@@ -108,7 +115,7 @@ def out_option(metavar: str, help: str) -> Callable[[Command], Command]:
         "--out",
         required=True,
         type=folder,
-        callback=_refuse_empty,
+        callback=as_output_folder,
         metavar=metavar,
         help=help,
     )
@@ -125,7 +132,7 @@ run_options = _together(
         multiple=True,
         metavar="KIND,...",
         help="Outputs beside labels: overlay (the default), objects, mean, atoms, edges, "
-        "strength, regions, polygons.",
+        "strength, regions, polygons, cutout, rois.",
     ),
     jobs_option,
     quiet_option,

@@ -10,7 +10,7 @@ from segtool.evaluation.runs import open_run
 from segtool.evaluation.scored import scored_bytes, scored_image
 from segtool.evaluation.scores import Score, pool, table_rows
 from segtool.evaluation.scoring import score_cases
-from segtool.store.csv_text import csv_bytes
+from segtool.outputs.csv_text import csv_bytes
 
 
 class Evaluation(NamedTuple):

@@ -12,10 +12,10 @@ from segtool.errors import UsageError
 from segtool.evaluation.grid import Setting, sharing_order
 from segtool.evaluation.scored import ScoredImage, scored_bytes, scored_image
 from segtool.evaluation.scores import CHOOSING_MEASURES, Score, best_index, pool, table_rows
+from segtool.outputs.csv_text import csv_bytes
 from segtool.pipelines import ALGORITHM_VERSION
 from segtool.profiles.load import profile_digest
 from segtool.store import files
-from segtool.store.csv_text import csv_bytes
 from segtool.store.destination import profile_files
 from segtool.store.folder import check_run_file, read_marker, write_run_file
 from segtool.store.layout import (

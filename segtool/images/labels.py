@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from segtool.errors import ImageError
 from segtool.images.alpha import WithoutAlpha
-from segtool.images.image import Pixels
+from segtool.images.image import Image, Pixels
 from segtool.images.limits import check_size
 from segtool.images.readers import format_to_read, open_file
 from segtool.pipelines.nodata import finite, valid_in_all
@@ -24,14 +24,19 @@ def read_labels(path: str | Path, max_megapixels: float = _MOST_MEGAPIXELS) -> N
     if format_to_read(Path(path)) == "jpeg":
         raise ImageError("JPEG compression garbles labels. Export them again as PNG or TIFF.")
     with open_file(Path(path), as_labels=True) as file:
-        header = file.header
-        if header.megapixels > max_megapixels:
-            raise ImageError(
-                f"{header.size_in_words()}, above the limit of {max_megapixels:g} for a label "
-                "image that is read whole. Use a part of the image."
-            )
-        check_size(header, max_megapixels)
-        image = (WithoutAlpha(file, header.alpha) if header.alpha else file).load()
+        return labels_in(file, max_megapixels)
+
+
+def labels_in(file: Image, max_megapixels: float) -> NDArray[np.int32]:
+    """`read_labels` for a file that is open."""
+    header = file.header
+    if header.megapixels > max_megapixels:
+        raise ImageError(
+            f"{header.size_in_words()}, above the limit of {max_megapixels:g} for a label "
+            "image that is read whole. Use a part of the image."
+        )
+    check_size(header, max_megapixels)
+    image = (WithoutAlpha(file, header.alpha) if header.alpha else file).load()
     pixels = image.pixels
     if (valid := valid_in_all(image.valid, finite(pixels))) is not None:
         pixels = np.where(valid[..., np.newaxis], pixels, 0)

@@ -45,9 +45,7 @@ def open_image(origin: Origin, settings: InputSettings) -> Image:
 
 def read_image(origin: Origin, settings: InputSettings) -> ArrayImage:
     """Every plane in memory. One that is too large is refused from its header."""
-    with open_image(origin, settings) as image:
-        check_size(image.header, settings.max_megapixels)
-        return image.load()
+    return _loaded(open_image(origin, settings), settings)
 
 
 def read_for_profile(origin: Origin, profile: Profile) -> ArrayImage:
@@ -56,9 +54,16 @@ def read_for_profile(origin: Origin, profile: Profile) -> ArrayImage:
 
 def hold_or_stream(origin: Origin, settings: InputSettings) -> Image:
     """An image to go through more than once: in memory, unless it is large and streamable."""
-    if is_worth_streaming(read_header(origin, settings), settings.max_megapixels):
-        return open_image(origin, settings)
-    return read_image(origin, settings)
+    image = open_image(origin, settings)
+    if is_worth_streaming(image.header, settings.max_megapixels):
+        return image
+    return _loaded(image, settings)
+
+
+def _loaded(image: Image, settings: InputSettings) -> ArrayImage:
+    with image:
+        check_size(image.header, settings.max_megapixels)
+        return image.load()
 
 
 def _assemble(origin: Origin, settings: InputSettings, may_decode: bool) -> Image:

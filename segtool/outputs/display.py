@@ -5,7 +5,7 @@ import colorsys
 import cv2
 import numpy as np
 
-from segtool.images.image import Image, Pixels
+from segtool.images.image import ALL, Image, Pixels
 from segtool.images.rows import BAND_ROWS, row_bands
 from segtool.outputs.planes import LabelPlane
 from segtool.pipelines.bands import select_bands
@@ -34,8 +34,8 @@ class Picture:
         chosen = select_bands(profile.input, header.bands, header.band_names)
         self._mapping = self._fit_mapping((0, 1, 2) if header.colour else chosen[:3])
 
-    def rows(self, rows: slice) -> Pixels:
-        shown = self._mapping.apply(self._image.read(self._plane, rows)[0])
+    def rows(self, rows: slice, columns: slice = ALL) -> Pixels:
+        shown = self._mapping.apply(self._image.read(self._plane, rows, columns)[0])
         if shown.shape[2] == 1:
             return cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB)
         return np.ascontiguousarray(shown if shown.shape[2] == 3 else shown[..., [0, 1, 0]])

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 KINDS = (
     *("labels", "overlay", "mean", "atoms", "edges", "strength", "regions", "polygons"),
-    "objects",
+    *("objects", "cutout", "rois"),
 )
 # These are painted on the whole image at once, so it cannot be streamed.
 WHOLE_IMAGE_KINDS = ("edges", "strength")

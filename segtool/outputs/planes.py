@@ -1,7 +1,7 @@
 """What writers need of one plane's labels, whether just found or read from a file."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from typing import Protocol, runtime_checkable
 
 from segtool.images.image import Pixels
 from segtool.images.rows import row_bands
@@ -18,6 +18,43 @@ class LabelPlane(Protocol):
 
     def label_rows(self, rows: slice) -> Pixels:
         """These rows at full width, as int32."""
+
+
+@runtime_checkable
+class ClassifiedPlane(Protocol):
+    """A plane that may also say what each of its regions is."""
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """Empty if the model knows no classes."""
+
+    @property
+    def classes(self) -> Sequence[int]:
+        """For each label, from 0: the number of its class, from 1, or 0 for none."""
+
+
+def class_names(result: LabelPlane) -> tuple[str, ...]:
+    return result.class_names if isinstance(result, ClassifiedPlane) else ()
+
+
+def classes_by_label(result: LabelPlane) -> dict[int, str]:
+    """The class of each label that has one."""
+    if not (isinstance(result, ClassifiedPlane) and result.class_names):
+        return {}
+    names = result.class_names
+    return {label: names[number - 1] for label, number in enumerate(result.classes) if number}
+
+
+def slice_and_time(plane: int, axes: Sequence[tuple[str, int]]) -> tuple[int, int]:
+    """QuPath and ImageJ know only Z and T, so every other kind of plane counts as Z."""
+    z, time, slices = 0, 0, 1
+    for name, size in reversed(axes):
+        plane, index = divmod(plane, size)
+        if name == "T":
+            time = index
+        else:
+            z, slices = z + index * slices, slices * size
+    return z + plane * slices, time
 
 
 def label_bands(result: LabelPlane) -> Iterator[Pixels]:

@@ -1,29 +1,34 @@
 """One polygon per region: GeoJSON in pixel coordinates, or a GeoPackage for a map."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from segtool.images.image import Image
+from segtool.outputs.display import class_colour
 from segtool.outputs.encode import File, write_chunks
 from segtool.outputs.geopackage import write_geopackage
 from segtool.outputs.kinds import is_on_map
-from segtool.outputs.planes import LabelPlane, label_bands
+from segtool.outputs.planes import LabelPlane, class_names, label_bands, slice_and_time
 from segtool.outputs.polygons_simplify import simplify_rings
 from segtool.outputs.polygons_trace import Rings, rings_by_region, trace_rings
-from segtool.outputs.regions import region_tables
+from segtool.outputs.regions import Table, region_tables
 from segtool.outputs.runs import Array, find_runs
 from segtool.profiles.schema import Profile
 from segtool.structures.compiled import helper, kernel
 
 Axes = Sequence[tuple[str, int]]
 
-# QuPath reads objectType, name, measurements and the geometry's plane; other tools the rest.
 _FEATURE = (
-    b'{"type":"Feature","geometry":{"type":"Polygon","coordinates":[[%(rings)b]]%(slice)b},'
-    b'"properties":{"objectType":"annotation","name":"%(label)d",'
-    b'"measurements":{"label":%(label)d},"label":%(label)d,"plane":%(plane)d}}'
+    b'{"type":"Feature","geometry":{"type":"Polygon","coordinates":[[%b]],'
+    b'"plane":{"c":-1,"z":%d,"t":%d}},"properties":%b}'
 )
+# QuPath leaves a class whose name ends in * out of its measurements.
+_BACKGROUND_CLASS = {"name": "Background*", "color": (180, 180, 180)}
+_ROWS_AT_ONCE = 1 << 12
 _LONGEST_POINT = len("[2147483647,2147483647],")
 _OPEN, _COMMA, _CLOSE, _ZERO = b"[,]0"
 
@@ -32,10 +37,12 @@ def write_polygons(
     file: File, image: Image, results: Sequence[LabelPlane], profile: Profile
 ) -> str:
     outlines = (outline_regions(result, profile.polygons.simplify) for result in results)
+    tables = region_tables(image, results)
     if not is_on_map(image.header.georeference):
-        write_chunks(file, geojson_chunks(outlines, image.header.plane_axes))
+        classes, axes = class_names(results[0]), image.header.plane_axes
+        write_chunks(file, geojson_chunks(outlines, tables, classes, axes))
         return ".geojson"
-    write_geopackage(file, list(region_tables(image, results)), outlines, image.header.georeference)
+    write_geopackage(file, list(tables), outlines, image.header.georeference)
     return ".gpkg"
 
 
@@ -44,31 +51,45 @@ def outline_regions(labels: LabelPlane, simplify: float) -> Rings:
     return simplify_rings(trace_rings(find_runs(label_bands(labels))), simplify)
 
 
-def geojson_chunks(planes: Iterable[Rings], plane_axes: Axes = ()) -> Iterator[bytes]:
-    """A FeatureCollection, a feature at a time."""
+def geojson_chunks(
+    outlines: Iterable[Rings], tables: Iterable[Table], classes: Sequence[str], axes: Axes
+) -> Iterator[bytes]:
+    """A FeatureCollection, a feature at a time, from each plane's outlines and region table."""
     yield b'{"type":"FeatureCollection","features":['
     separator = b"\n"
-    for plane, rings in enumerate(planes):
-        slice_ = b',"plane":{"c":-1,"z":%d,"t":%d}' % _slice_and_time(plane, plane_axes)
+    for plane, (rings, table) in enumerate(zip(outlines, tables, strict=True)):
+        position = slice_and_time(plane, axes)
         buffer = np.empty(_LONGEST_POINT * np.diff(rings.first).max(initial=0), np.uint8)
-        for label, outlines in rings_by_region(rings):
-            text = b"],[".join(buffer[: _print_points(ring, buffer)].tobytes() for ring in outlines)
-            fields = {b"rings": text, b"slice": slice_, b"label": label, b"plane": plane}
-            yield separator + _FEATURE % fields
+        for (_, own), row in zip(rings_by_region(rings), _rows(table), strict=True):
+            text = b"],[".join(buffer[: _print_points(ring, buffer)].tobytes() for ring in own)
+            properties = msgspec.json.encode(_properties(row, classes))
+            yield separator + _FEATURE % (text, *position, properties)
             separator = b",\n"
     yield b"\n]}\n"
 
 
-def _slice_and_time(plane: int, axes: Axes) -> tuple[int, int]:
-    """QuPath knows only Z and T, so every other kind of plane counts as Z."""
-    z, time, slices = 0, 0, 1
-    for name, size in reversed(axes):
-        plane, index = divmod(plane, size)
-        if name == "T":
-            time = index
-        else:
-            z, slices = z + index * slices, slices * size
-    return z + plane * slices, time
+def _rows(table: Table) -> Iterator[dict[str, Any]]:
+    for first in range(0, len(table["label"]), _ROWS_AT_ONCE):
+        columns = (column[first : first + _ROWS_AT_ONCE].tolist() for column in table.values())
+        yield from (dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _properties(row: dict[str, Any], classes: Sequence[str]) -> dict[str, Any]:
+    """QuPath reads objectType, name, measurements and classification; other tools the rest."""
+    measurements = {
+        name: +value  # QuPath takes only numbers, so a flag becomes 0 or 1.
+        for name, value in row.items()
+        if not isinstance(value, str) and math.isfinite(value) and name != "plane"
+    }
+    properties = {"objectType": "annotation", "name": str(row["label"])}
+    if name := row.get("class"):
+        own = {"classification": {"name": name, "color": class_colour(classes.index(name) + 1)}}
+    else:
+        own = {"classification": _BACKGROUND_CLASS} if row["is_background"] else {}
+    plain = ("label", "plane", "is_background", "area_unit", "class")
+    return (
+        properties | own | {"measurements": measurements} | {k: row[k] for k in plain if k in row}
+    )
 
 
 @kernel

@@ -3,20 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from segtool.images.image import Image, PixelSize
 from segtool.images.rows import pixel_bands
+from segtool.outputs.csv_text import csv_bytes
 from segtool.outputs.encode import File, write_chunks
-from segtool.outputs.planes import LabelPlane, label_bands
+from segtool.outputs.hulls import measure_hulls
+from segtool.outputs.planes import LabelPlane, class_names, classes_by_label, label_bands
 from segtool.outputs.regions_kernels import ShapeSums, ValueSums, sum_rims, sum_shapes, sum_values
 from segtool.outputs.runs import Array, Runs, find_runs, strips
 from segtool.profiles.schema import Profile
 from segtool.structures.boundaries import distinct
 
 Table = dict[str, Array]
+
+# These follow all others, even in a table that joins images with different bands.
+LATER_COLUMNS = ("solidity", "equivalent_diameter_area", "feret_diameter_max", "class")
 
 _RUNS_AT_ONCE = 1 << 20
 _ROWS_AT_ONCE = 1 << 12
@@ -37,7 +43,6 @@ def measure_regions(result: LabelPlane, image: Image | None = None, plane: int =
     labels, sums = measure_shapes(runs)
     values = {} if image is None else _measure_values(runs, pixel_bands(image, plane), labels)
     pixel_size = None if image is None else image.header.pixel_size
-    touches_far_side = (sums.bottom == runs.height) | (sums.right == runs.width)
     return {
         "plane": np.full(len(labels), plane),
         "label": labels,
@@ -45,10 +50,12 @@ def measure_regions(result: LabelPlane, image: Image | None = None, plane: int =
         "perimeter": _perimeters(runs)[labels],
         **_ellipse_columns(sums),
         **_band_columns(values),
-        "touches_border": (sums.top == 0) | (sums.left == 0) | touches_far_side,
+        "touches_border": touches_border(runs, sums),
         "is_background": result.is_background[labels],
         "neighbors": _list_neighbors(runs, labels),
         **({} if pixel_size is None else _physical_columns(sums.area, pixel_size)),
+        **_hull_columns(runs, labels, sums),
+        **_class_column(result, labels),
     }
 
 
@@ -60,16 +67,30 @@ def measure_shapes(runs: Runs) -> tuple[Array, ShapeSums]:
     return labels, ShapeSums(*(column[labels] for column in sums))
 
 
+def touches_border(runs: Runs, sums: ShapeSums) -> Array:
+    touches_far_side = (sums.bottom == runs.height) | (sums.right == runs.width)
+    return np.asarray((sums.top == 0) | (sums.left == 0) | touches_far_side)
+
+
 def csv_chunks(tables: Iterable[Table]) -> Iterator[bytes]:
     """The tables of an image's planes as one CSV file."""
     for index, table in enumerate(tables):
         if index == 0:
             yield ",".join(table).encode() + b"\n"
         for first in range(0, len(table["label"]), _ROWS_AT_ONCE):
-            columns = (column[first : first + _ROWS_AT_ONCE].tolist() for column in table.values())
-            # These rows are the same in JSON as in CSV, and msgspec prints floats far faster.
-            rows = msgspec.json.encode(list(zip(*columns, strict=True)))
-            yield rows[2:-2].replace(b"],[", b"\n").replace(b",null", b",") + b"\n"
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            yield _csv_lines({name: column[rows].tolist() for name, column in table.items()})
+
+
+def _csv_lines(columns: dict[str, list[Any]]) -> bytes:
+    classes = columns.pop("class", None)
+    # Without users' text, rows are the same in JSON as in CSV, and msgspec prints far faster.
+    rows = msgspec.json.encode(list(zip(*columns.values(), strict=True)))
+    lines = rows[2:-2].replace(b",null", b",").split(b"],[")
+    if classes is None:
+        return b"\n".join(lines) + b"\n"
+    ends = {name: csv_bytes([[None, " ".join(name.split())]]).rstrip() for name in set(classes)}
+    return b"".join(line + ends[name] + b"\n" for line, name in zip(lines, classes, strict=True))
 
 
 def _position_columns(sums: ShapeSums) -> Table:
@@ -108,6 +129,22 @@ def _perimeters(runs: Runs) -> Array:
     perimeter = np.zeros(runs.regions + 1)
     sum_rims(runs, labels, rims, perimeter)
     return perimeter
+
+
+def _hull_columns(runs: Runs, labels: Array, sums: ShapeSums) -> Table:
+    convex_area, feret_diameter = measure_hulls(runs, labels, sums)
+    return {
+        "solidity": sums.area / convex_area,
+        "equivalent_diameter_area": np.sqrt(4 * sums.area / np.pi),
+        "feret_diameter_max": feret_diameter,
+    }
+
+
+def _class_column(result: LabelPlane, labels: Array) -> Table:
+    if not class_names(result):
+        return {}
+    classes = classes_by_label(result)
+    return {"class": np.array([classes.get(label, "") for label in labels.tolist()], object)}
 
 
 def _measure_values(runs: Runs, row_bands: Iterable[Array], labels: Array) -> Table:

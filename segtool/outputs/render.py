@@ -23,6 +23,8 @@ _MODULES = {
     "strength": "maps",
     "overlay": "overlay",
     "mean": "mean",
+    "cutout": "cutout",
+    "rois": "rois",
     "regions": "regions",
     "polygons": "polygons",
 }

@@ -11,12 +11,11 @@ import numpy as np
 
 from segtool import __version__
 from segtool.errors import ImageError
-from segtool.outputs.planes import LabelPlane, label_bands
+from segtool.outputs.planes import LabelPlane, classes_by_label, label_bands
 from segtool.outputs.polygons import outline_regions
 from segtool.outputs.polygons_trace import rings_by_region
-from segtool.outputs.regions import measure_shapes
-from segtool.outputs.runs import Array, find_runs
-from segtool.reports.export import Export
+from segtool.outputs.runs import Array
+from segtool.reports.export import Export, measure_selected
 from segtool.store.records import FORMAT_VERSION, Record
 from segtool.store.stored import open_labels
 
@@ -25,61 +24,72 @@ class CocoOptions(NamedTuple):
     category: str
     polygons: bool
     simplify: float | None  # None: the run's own polygons.simplify
-    no_background: bool
-    min_area: int
-    max_area: int | None
 
 
 def coco_chunks(export: Export, options: CocoOptions) -> Iterator[bytes]:
     """The JSON file, an annotation at a time."""
     about = {"description": "Regions found by segtool", "version": __version__}
+    classes = (name for record in export.records for name in record.class_names)
+    names = dict.fromkeys([options.category, *classes])
+    categories = {name: number for number, name in enumerate(names, 1)}
     head = {
         "info": about | {"format_version": FORMAT_VERSION},
         "licenses": [{"id": 0, "name": "", "url": ""}],
-        "categories": [{"id": 1, "name": options.category, "supercategory": ""}],
+        "categories": [
+            {"id": number, "name": name, "supercategory": ""} for name, number in categories.items()
+        ],
     }
     yield json.dumps(head).encode()[:-1] + b',\n"annotations": ['
     images: list[dict[str, object]] = []
     ids = itertools.count(1)
-    for record, annotations in export.each(partial(_annotate, export, options)):
-        size = {"width": record.width, "height": record.height}
-        images.append({"id": len(images) + 1, "file_name": record.name, "license": 0} | size)
+    for record, annotations in export.each(partial(_annotate, export, options, categories)):
+        images.append({"id": len(images) + 1} | _describe_image(export, record))
         for annotation, number in zip(annotations, ids, strict=False):
-            keys = {"id": number, "image_id": len(images), "category_id": 1, "iscrowd": 0}
+            keys = {"id": number, "image_id": len(images)}
             yield (b",\n" if number > 1 else b"\n") + msgspec.json.encode(keys | annotation)
     yield b'\n],\n"images": ' + json.dumps(images).encode() + b"}\n"
 
 
-def _annotate(export: Export, options: CocoOptions, record: Record) -> list[dict[str, Any]]:
+def _describe_image(export: Export, record: Record) -> dict[str, object]:
+    size = {"width": record.width, "height": record.height}
+    metadata = {"metadata": export.metadata.of(record.name)} if export.metadata.columns else {}
+    return {"file_name": record.name, "license": 0, **size, **metadata}
+
+
+def _annotate(
+    export: Export, options: CocoOptions, categories: dict[str, int], record: Record
+) -> list[dict[str, Any]]:
     if record.planes > 1:
         raise ImageError(
             f"it has {record.planes} planes, and COCO has no place for planes. "
             "Use --table or `run --save polygons`, or save the planes as separate images."
         )
-    shapes: Iterator[object]
     with open_labels(export.out, record) as (labels,):
-        left_out = set(np.flatnonzero(labels.is_background)) if options.no_background else set()
-        present, sums = measure_shapes(find_runs(label_bands(labels)))
-        if options.polygons:
-            tolerance = options.simplify
-            if tolerance is None:
-                tolerance = record.profile().polygons.simplify
-            outlines = rings_by_region(outline_regions(labels, tolerance))
-            shapes = ([_join_rings(rings).ravel().tolist()] for _, rings in outlines)
-        else:
-            shapes = _run_length_masks(*_column_runs(labels), labels.shape)
-    columns = (present, sums.area, sums.top, sums.left, sums.bottom, sums.right)
-    rows = zip(shapes, *(column.tolist() for column in columns), strict=True)
-    return [
-        {
-            "label": label,
-            "area": area,
-            "bbox": [left, top, right - left, bottom - top],
-            "segmentation": msgspec.Raw(msgspec.json.encode(shape)),  # far smaller than lists
-        }
-        for shape, label, area, top, left, bottom, right in rows
-        if label not in left_out and options.min_area <= area <= (options.max_area or area)
-    ]
+        regions = {region.label: region for region in measure_selected(labels, export.selection)}
+        classes = classes_by_label(labels)
+        return [
+            {
+                "category_id": categories[classes.get(label, options.category)],
+                "iscrowd": 0,
+                "label": label,
+                "area": box.area,
+                "bbox": [box.left, box.top, box.right - box.left, box.bottom - box.top],
+                "segmentation": msgspec.Raw(msgspec.json.encode(shape)),  # far smaller than lists
+            }
+            for label, shape in _shapes(labels, options, record)
+            if (box := regions.get(label))
+        ]
+
+
+def _shapes(labels: LabelPlane, options: CocoOptions, record: Record) -> Iterator[tuple[int, Any]]:
+    """Each label, in order, with its `segmentation`."""
+    if not options.polygons:
+        return _run_length_masks(*_column_runs(labels), labels.shape)
+    tolerance = options.simplify
+    if tolerance is None:
+        tolerance = record.profile().polygons.simplify
+    outlines = rings_by_region(outline_regions(labels, tolerance))
+    return ((label, [_join_rings(rings).ravel().tolist()]) for label, rings in outlines)
 
 
 def _column_runs(labels: LabelPlane) -> tuple[Array, Array]:
@@ -101,8 +111,8 @@ def _column_runs(labels: LabelPlane) -> tuple[Array, Array]:
 
 def _run_length_masks(
     starts: Array, owners: Array, shape: tuple[int, int]
-) -> Iterator[dict[str, list[int]]]:
-    """For each label in order, the alternating counts of other and own pixels."""
+) -> Iterator[tuple[int, dict[str, list[int]]]]:
+    """Each label in order, with the alternating counts of other and own pixels."""
     size = shape[0] * shape[1]
     bounds = np.append(starts, size)
     order = np.argsort(owners, kind="stable")
@@ -111,7 +121,7 @@ def _run_length_masks(
     for label, own in zip(present, np.split(switches, 2 * firsts[1:]), strict=True):
         if label:
             counts = np.diff(own, prepend=0, append=size).tolist()
-            yield {"size": list(shape), "counts": counts if counts[-1] else counts[:-1]}
+            yield int(label), {"size": list(shape), "counts": counts if counts[-1] else counts[:-1]}
 
 
 def _join_rings(rings: list[Array]) -> Array:

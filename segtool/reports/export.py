@@ -1,16 +1,29 @@
-"""What the exports share: going through the finished images of a run."""
+"""What the exports share: going through the finished images of a run, and their regions."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from segtool.batch.request import Listener
 from segtool.errors import ImageError, UsageError
 from segtool.evaluation.runs import open_run
+from segtool.outputs.planes import LabelPlane, label_bands
+from segtool.outputs.regions import measure_shapes, touches_border
+from segtool.outputs.runs import find_runs
+from segtool.reports.selection import Metadata, Selection
 from segtool.store.records import Record
 
 Result = TypeVar("Result")
+
+
+class Region(NamedTuple):
+    label: int
+    area: int
+    top: int
+    left: int
+    bottom: int  # This and `right` lie just outside the region.
+    right: int
 
 
 @dataclass
@@ -20,6 +33,8 @@ class Export:
     out: Path
     records: list[Record]
     listener: Listener
+    selection: Selection
+    metadata: Metadata
     failed: set[str] = field(default_factory=set)
     without_pixels: set[str] = field(default_factory=set)
 
@@ -38,10 +53,27 @@ class Export:
             self.listener.end()
 
 
-def open_export(out: Path, listener: Listener) -> Export:
+def open_export(out: Path, listener: Listener, selection: Selection, metadata: Metadata) -> Export:
     run = open_run(out, listener)
     if not run or not run.finished:
         raise UsageError(
             f"{out} holds no finished image. Give the folder that `segtool run` wrote with -o."
         )
-    return Export(out, run.finished, listener, failed=set(run.unfinished))
+    if unmatched := [each.name for each in run.finished if not metadata.matches(each.name)]:
+        listener.warn(
+            f"--metadata does not match {len(unmatched)} of {len(run.finished)} names, "
+            f"such as {unmatched[0]}. Their cells are empty."
+        )
+    return Export(out, run.finished, listener, selection, metadata, set(run.unfinished))
+
+
+def measure_selected(plane: LabelPlane, selection: Selection) -> list[Region]:
+    """The regions that pass the filters, in order of label."""
+    runs = find_runs(label_bands(plane))
+    labels, sums = measure_shapes(runs)
+    # Asking for a background that no run has judged would segment the image.
+    is_background = plane.is_background[labels] if selection.no_background else labels < 0
+    columns = (labels, sums.area, sums.top, sums.left, sums.bottom, sums.right)
+    regions = map(Region, *(column.tolist() for column in columns))
+    facts = zip(regions, touches_border(runs, sums).tolist(), is_background.tolist(), strict=True)
+    return [region for region, *flags in facts if selection.keeps(region.area, *flags)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from segtool.evaluation.scored import Scored, TruthFile, read_scored
 from segtool.evaluation.scores import DIRECTIONS, Score, pool
-from segtool.store.csv_text import as_stored
+from segtool.outputs.csv_text import as_stored
 from segtool.store.files import checksum_if_readable
 from segtool.store.records import Record
 

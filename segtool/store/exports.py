@@ -1,7 +1,10 @@
-"""Files that are made from a run and go where the user says: tables, annotations and scores."""
+"""Files that are made from a run and go where the user says: tables, annotations, crops."""
 
 import contextlib
-from collections.abc import Iterable
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from segtool.errors import UsageError
@@ -10,6 +13,8 @@ from segtool.store.folder import read_marker, write_marker
 
 _EXPORTS = "(exports)"  # the marker's entry for the checksums of exported files
 _EXPORTS_REMEMBERED = 256
+_EXPORTED_PICTURE = re.compile(r"[\d-]+\.png")
+_SCRATCH_PREFIX = ".segtool-"
 
 
 def check_destination(out: Path, path: Path, *, force: bool) -> None:
@@ -43,6 +48,61 @@ def write_export(out: Path | None, path: Path, chunks: Iterable[bytes]) -> None:
             files.move(staged, str(target))
         finally:
             Path(staged).unlink(missing_ok=True)
+
+
+def check_folder_destination(out: Path, folder: Path) -> None:
+    """Raise UsageError unless the folder is new, empty or an untouched export of this run."""
+    with files.writing_to(folder):
+        # The first file of another name settles it, so a large folder of the user's is not read.
+        if all(_EXPORTED_PICTURE.fullmatch(path.name) for path in _visible_files(folder)):
+            known = [0, *read_marker(out).checksums.get(_EXPORTS, [])]
+            if _folder_checksum(folder) in known:
+                return
+    raise UsageError(
+        f"{folder} holds files, and is not an unedited export of {out}. "
+        "Choose a new folder, or delete that one."
+    )
+
+
+def write_folder_export(out: Path, folder: Path, contents: Iterable[tuple[str, bytes]]) -> None:
+    """Fill a folder that has passed its check. The old files go once all the new are written."""
+    with files.writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=folder) as scratch:
+            staged = Path(scratch)
+            for name, content in contents:
+                files.move(files.stage(content, scratch), f"{scratch}/{name}")
+            check_folder_destination(out, folder)  # Someone may have added a file meanwhile.
+            _remember(out, _folder_checksum(staged))
+            _empty(folder)
+            for path in list(_visible_files(staged)):
+                files.move(str(path), str(folder / path.relative_to(staged)))
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    """In order. Links count as files. Hidden files, such as a file manager leaves, do not."""
+    for path in sorted(folder.iterdir()) if folder.exists() else ():
+        if path.is_dir() and not path.is_symlink():
+            yield from () if path.name.startswith(_SCRATCH_PREFIX) else _visible_files(path)
+        elif not path.name.startswith("."):
+            yield path
+
+
+def _folder_checksum(folder: Path) -> int:
+    """0 for a folder without files."""
+    listing = (
+        f"{path.relative_to(folder)} {files.checksum_if_readable(str(path))}\n"
+        for path in _visible_files(folder)
+    )
+    return files.checksum(os.fsencode("".join(listing)))
+
+
+def _empty(folder: Path) -> None:
+    for path in list(_visible_files(folder)):
+        path.unlink()
+        with contextlib.suppress(OSError):  # The first that still holds something ends it.
+            for parent in path.relative_to(folder).parents[:-1]:
+                (folder / parent).rmdir()
 
 
 def _remember(out: Path, checksum: int) -> None:

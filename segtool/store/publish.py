@@ -25,8 +25,10 @@ _CLOCK_STEP_NS = 2 * 10**9  # of the coarsest file systems
 
 def publish(
     destination: Destination, source: Source, record: Record, outputs: Outputs, *, force: bool
-) -> list[str]:
-    """Put an image's outputs and record in place of the old ones. Returns messages for the user.
+) -> tuple[list[str], list[str]]:
+    """Put an image's outputs and record in place of the old ones.
+
+    Returns the paths of the outputs that were written, and messages for the user.
 
     Old outputs that still hold stay as they are, unless `force` brings new ones. Raises ImageError
     if only this image cannot be written, and OutputError if none can.
@@ -50,7 +52,7 @@ def publish(
             _write_record(destination, replace(record, files=(*kept, *new)))
         for unused in staged.values():
             os.unlink(unused)
-    return messages
+    return [f"{out}/{file.path}" for file in new], messages
 
 
 def publish_failure(destination: Destination, source: Source, failure: Record) -> list[str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from segtool.errors import UsageError
+from segtool.outputs.csv_text import as_stored
 from segtool.profiles.load import flat_settings
-from segtool.store.csv_text import as_stored
 from segtool.store.folder import is_written
 from segtool.store.layout import SUMMARY
 from segtool.store.promises import read_promises

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from segtool.errors import ImageError
-from segtool.images.image import ArrayImage, Image, Pixels
-from segtool.images.labels import read_labels
+from segtool.images.image import ALL, ArrayImage, Image, Pixels
+from segtool.images.labels import labels_in
 from segtool.images.limits import is_worth_streaming
 from segtool.images.read import hold_or_stream
 from segtool.images.readers import open_file
@@ -19,6 +19,8 @@ from segtool.images.rows import row_bands
 from segtool.profiles.load import load_profile
 from segtool.store.freshness import is_intact
 from segtool.store.records import Record
+
+_RESTORE = "Run segtool again to restore it."
 
 
 @dataclass
@@ -34,8 +36,18 @@ class StoredPlane:
     def shape(self) -> tuple[int, int]:
         return self.file.shape[:2]
 
-    def label_rows(self, rows: slice) -> Pixels:
-        return self.file.read(self.plane, rows)[0][..., 0].astype(np.int32, copy=False)
+    def label_rows(self, rows: slice, columns: slice = ALL) -> Pixels:
+        return self.file.read(self.plane, rows, columns)[0][..., 0].astype(np.int32, copy=False)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.record.class_names
+
+    @property
+    def classes(self) -> tuple[int, ...]:
+        """For each label, from 0. In an edited file the numbers may mean other regions."""
+        is_known = self.record.classes and is_as_written(self.out, self.record, "labels")
+        return self.record.classes[self.plane] if is_known else ()
 
     @cached_property
     def is_background(self) -> Pixels:
@@ -66,18 +78,15 @@ class StoredPlane:
 def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
     path, limit = out / (record.file("labels") or ""), record.profile().input.max_megapixels
     if not path.is_file():
-        raise ImageError("its label file is gone. Run segtool again to restore it.")
+        raise ImageError(f"its label file is gone. {_RESTORE}")
     with open_file(path, as_labels=True) as file:
         header = file.header
-    if (header.planes, header.height, header.width) != (record.planes, record.height, record.width):
-        raise ImageError(f"{path} is not the size of its image. Run segtool again to restore it.")
-    # An edited file may hold colours or negative numbers, which only `read_labels` sorts out.
-    if is_worth_streaming(header, limit) and is_as_written(out, record, "labels"):
-        opened = open_file(path, as_labels=True)
-    else:
-        opened = ArrayImage(read_labels(path, limit)[..., np.newaxis])
-    with opened as file:
-        yield [StoredPlane(out, record, file, plane) for plane in range(record.planes)]
+        if (header.planes, *file.shape[:2]) != (record.planes, record.height, record.width):
+            raise ImageError(f"{path} is not the size of its image. {_RESTORE}")
+        # An edited file may hold colours or negative numbers, which only `labels_in` sorts out.
+        is_streamed = is_worth_streaming(header, limit) and is_as_written(out, record, "labels")
+        labels = file if is_streamed else ArrayImage(labels_in(file, limit)[..., np.newaxis])
+        yield [StoredPlane(out, record, labels, plane) for plane in range(record.planes)]
 
 
 def open_source(out: Path, record: Record) -> contextlib.AbstractContextManager[Image | None]:

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from segtool.errors import ImageError, ProfileError
+from segtool.outputs.csv_text import csv_bytes
 from segtool.profiles.load import load_profile, profile_digest
 from segtool.store import files
-from segtool.store.csv_text import csv_bytes
 from segtool.store.destination import Destination, prepare
 from segtool.store.folder import replace_run_file
 from segtool.store.freshness import gives_same_labels

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from segtool.errors import UsageError
+from segtool.outputs.csv_text import csv_bytes
 from segtool.store import files
-from segtool.store.csv_text import csv_bytes
 from segtool.store.folder import write_run_file
 from tests.batch.support import (
     UNPRIVILEGED,

@@ -144,7 +144,12 @@ def test_mixed_settings_are_named_and_not_pooled(segtool, run):
     ("options", "cause"),
     [
         ([], "--table"),
-        (["--table", "a.csv", "--min-area", "5"], "only to --coco"),
+        (["--table", "a.csv", "--polygons"], "only to --coco"),
+        (["--table", "-", "--counts", "-"], "same file"),
+        (["--crops", "-"], "standard output"),
+        (["--crops", "a", "--table", "a/b.csv"], "only crops"),
+        (["--table", "-", "--metadata", "(?P<well>["], "not a regular expression"),
+        (["--table", "-", "--metadata", "[A-H]"], "no named group"),
         (["--coco", "a.json", "--simplify", "1"], "--polygons"),
         (["--coco", "a.json", "--min-area", "9", "--max-area", "5"], "above"),
         (["--table", "a.csv"], "holds no"),

@@ -12,6 +12,7 @@ from tests.tables.scenes import SCENES, as_results
 PROPERTIES = [
     *("label", "area", "centroid", "bbox", "perimeter", "axis_major_length", "axis_minor_length"),
     *("eccentricity", "intensity_mean", "intensity_std", "intensity_min", "intensity_max"),
+    *("solidity", "equivalent_diameter_area", "feret_diameter_max"),
 ]
 
 
@@ -101,3 +102,22 @@ def test_physical_area_has_the_files_unit_as_plain_text(unit, written):
     labels = np.ones((2, 3), np.int32)
     table = read_table(flat(labels, pixel_size=PixelSize(0.5, 0.25, unit)), labels)
     assert (table["area_physical"], table["area_unit"]) == (["0.75"], [written])
+
+
+def test_hulls_equal_scikit_images_for_a_region_in_pieces():
+    labels = np.zeros((30, 40), np.int32)
+    labels[[0, 29], [3, 8]] = 1  # No pixel's centre lies in some rows of its hull.
+    labels[2:5, 20:26] = labels[20:22, 35:] = 3
+    table = read_table(flat(labels), labels)
+    expected = measure.regionprops_table(labels, properties=["solidity", "feret_diameter_max"])
+    for name, values in expected.items():
+        np.testing.assert_allclose(np.array(table[name], float), values)
+
+
+def test_a_class_name_stays_one_cell_of_text():
+    names = ("=1+1", 'a, "b"],[c\nd')
+    (result,) = as_results([[1, 2, 3]])
+    result.class_names, result.classes = names, [0, 0, 1, 2]
+    text = render("regions", flat(np.zeros((1, 3))), [result]).data.decode()
+    rows = csv.DictReader(io.StringIO(text))
+    assert [row["class"] for row in rows] == ["", "'=1+1", 'a, "b"],[c d']

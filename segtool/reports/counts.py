@@ -1,0 +1,46 @@
+"""A table with a row for each image and plane: how many objects it has, and how large they are."""
+
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+
+from segtool.evaluation.scores import table_rows
+from segtool.outputs.csv_text import csv_bytes
+from segtool.reports.export import Export
+from segtool.reports.table import ImageTable, image_table
+from segtool.store.records import Record
+
+Row = dict[str, object]
+
+_COLUMNS = ("image", "plane", "count", "area_total", "area_median")
+_PHYSICAL_COLUMNS = ("area_physical_total", "area_physical_median", "area_unit")
+
+
+def count_chunks(export: Export) -> Iterator[bytes]:
+    """The CSV file. Background is never counted."""
+    export.metadata.refuse_clash(_COLUMNS + _PHYSICAL_COLUMNS)
+    tables = export.each(partial(image_table, export, export.selection.of_objects()))
+    rows = [
+        {"image": record.name, **export.metadata.of(record.name), **row}
+        for record, table in tables
+        for row in _plane_rows(record, table)
+    ]
+    yield csv_bytes(table_rows(rows) if rows else [_COLUMNS])
+
+
+def _plane_rows(record: Record, table: ImageTable) -> Iterator[Row]:
+    planes: list[list[list[bytes]]] = [[] for _ in range(record.planes)]
+    (unit,) = next(table.cells("area_unit"), [b""])
+    for plane, *areas in table.cells("plane", "area", "area_physical"):
+        planes[int(plane)].append(areas)
+    for number, objects in enumerate(planes):
+        row: Row = {"plane": number, "count": len(objects)}
+        row |= _total_and_median("area", [int(pixels) for pixels, _ in objects])
+        if "area_physical" in table.columns:
+            row |= _total_and_median("area_physical", [float(area) for _, area in objects])
+            row["area_unit"] = unit.decode().strip('"')
+        yield row
+
+
+def _total_and_median(name: str, areas: list[float]) -> Row:
+    return {f"{name}_total": sum(areas), f"{name}_median": median(areas) if areas else None}

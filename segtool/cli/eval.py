@@ -41,7 +41,7 @@ truth_option = click.option(
     "csv_file",
     type=OUTPUT_FILE,
     metavar="FILE",
-    help="Where the row for each image goes; - is standard output. [default for a run: OUT/scores.csv]",
+    help="For a row per image; - is standard output. [default for a run: OUT/scores.csv]",
 )
 @click.option("--force", is_flag=True, help="Let --csv replace a file that segtool did not write.")
 @jobs_option

@@ -16,7 +16,7 @@ def crop_files(export: Export) -> Iterator[tuple[str, bytes]]:
     """Each file's path below the folder, and its content."""
     for record, crops in export.each(partial(_crops, export)):
         for name, content in crops.items():
-            yield f"{record.name}/{name}.png", content
+            yield f"{record.name}-{name}.png", content
 
 
 def _crops(export: Export, record: Record) -> dict[str, bytes]:

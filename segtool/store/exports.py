@@ -13,7 +13,7 @@ from segtool.store.folder import read_marker, write_marker
 
 _EXPORTS = "(exports)"  # the marker's entry for the checksums of exported files
 _EXPORTS_REMEMBERED = 256
-_EXPORTED_PICTURE = re.compile(r"[\d-]+\.png")
+_EXPORTED_PICTURE = re.compile(r".+-\d+\.png", re.DOTALL)
 _SCRATCH_PREFIX = ".segtool-"
 
 

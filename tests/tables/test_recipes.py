@@ -1,5 +1,7 @@
 """The recipes in the manual run as they are written."""
 
+import csv
+import json
 import re
 import shutil
 import subprocess
@@ -43,7 +45,23 @@ def test_photographs_become_annotations(follow):
 
 
 def test_the_twenty_nuclei_are_counted(follow):
-    assert re.match(r"20 nuclei of \d+ µm\^2", follow("Microscopy"))
+    (row,) = csv.DictReader(follow("Microscopy").splitlines())
+    assert (row["count"], row["area_unit"]) == ("20", "µm^2")
+
+
+@pytest.mark.skipif(not shutil.which("label-studio-converter"), reason="no label-studio-sdk")
+def test_label_studios_importer_takes_every_polygon(follow):
+    follow("Label Studio")
+    coco, (task,) = COCO("coins.json"), json.loads(Path("tasks.json").read_text())
+    assert task["data"]["image"] == "/data/local-files/?d=sample_images/coins.png"
+    shapes = [each["value"] for each in task["annotations"][0]["result"]]
+    polygons = [shape for shape in shapes if shape.get("polygonlabels") == ["coin"]]
+    assert polygons
+    size = np.array([coco.imgs[1]["width"], coco.imgs[1]["height"]])
+    for polygon, annotation in zip(polygons, coco.anns.values(), strict=True):
+        in_pixels = np.array(polygon["points"]) * size / 100
+        np.testing.assert_allclose(in_pixels.ravel(), annotation["segmentation"][0])
+    assert 'value="coin"' in Path("tasks.label_config.xml").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("ogr2ogr"), reason="GDAL's programs are not installed")

@@ -68,9 +68,9 @@ def test_counts_have_a_row_for_each_plane_even_an_empty_one(segtool):
     assert segtool("export", "out", "--counts", "-", "--crops", "crops").stdout.splitlines() == [
         "image,plane,count,area_total,area_median,area_physical_total,area_physical_median,area_unit",
         "z.tif,0,3,370,50,92.5,12.5,µm^2",
-        "z.tif,1,0,0,,0,,",
+        "z.tif,1,0,0,,0,,µm^2",
     ]
-    assert crops() == ["z.tif/0-2.png", "z.tif/0-3.png", "z.tif/0-4.png"]
+    assert crops() == ["z.tif-0-2.png", "z.tif-0-3.png", "z.tif-0-4.png"]
 
 
 def test_named_groups_become_columns(segtool, plate):
@@ -119,7 +119,7 @@ def test_classes_reach_the_table_and_cocos_categories(segtool, plate):
 
 def test_a_crop_holds_its_objects_own_pixels(segtool, plate):
     segtool("export", "out", "--crops", "crops")
-    crop = cv2.imread("crops/B07_s2.png/3.png", cv2.IMREAD_UNCHANGED)
+    crop = cv2.imread("crops/B07_s2.png-3.png", cv2.IMREAD_UNCHANGED)
     np.testing.assert_array_equal(crop, np.full((4, 5, 4), (200, 200, 200, 255)))
 
 
@@ -127,11 +127,11 @@ def test_new_crops_replace_the_old_ones_unless_the_user_has_changed_any(segtool,
     segtool("export", "out", "--crops", "crops")
     Path("crops/.DS_Store").write_text("a file manager's")
     segtool("export", "out", "--crops", "crops", "--min-area", 100)
-    assert crops() == ["B07_s2.png/4.png"]
-    Path("crops/B07_s2.png/4.png").write_text("retouched")
+    assert crops() == ["B07_s2.png-4.png"]
+    Path("crops/B07_s2.png-4.png").write_text("retouched")
     for folder in ("crops", "in"):
         assert "holds files" in segtool("export", "out", "--crops", folder, status=2).stderr
-    assert Path("crops/B07_s2.png/4.png").read_text() == "retouched"
+    assert Path("crops/B07_s2.png-4.png").read_text() == "retouched"
 
 
 def test_crops_name_an_image_whose_source_is_gone(segtool, plate):
@@ -155,6 +155,8 @@ def test_json_lists_what_a_run_wrote(segtool, plate):
         ]
 
     assert written() == []
-    files = ["out/cutout/B07_s2.png.png", "out/rois/B07_s2.png.zip"]
+    files = [
+        f"{Path.cwd()}/out/{path}" for path in ("cutout/B07_s2.png.png", "rois/B07_s2.png.zip")
+    ]
     assert written("--save", "cutout,rois") == [{"image": "B07_s2.png", "files": files}]
     assert all(Path(file).is_file() for file in files)

@@ -112,9 +112,12 @@ def test_the_report_and_the_exports_of_a_streamed_run_read_nothing_whole(segtool
     def products(out):
         segtool("report", out)
         segtool("export", out, "--table", f"{out}.csv", "--coco", f"{out}.json")
+        segtool("export", out, "--crops", f"{out}-crops", "--min-area", 3000)
+        crops = {path.name: path.read_bytes() for path in Path(f"{out}-crops").iterdir()}
+        assert crops
         pictures = {p.name[25:]: p.read_bytes() for p in Path(out, "report/pictures").iterdir()}
-        assert len(pictures) == 3
-        return pictures, Path(f"{out}.csv").read_bytes(), Path(f"{out}.json").read_bytes()
+        assert len(pictures) == 2
+        return pictures, crops, Path(f"{out}.csv").read_bytes(), Path(f"{out}.json").read_bytes()
 
     write_map()
     segtool("run", "a.tif", "-o", "held", "-j1")
@@ -124,7 +127,9 @@ def test_the_report_and_the_exports_of_a_streamed_run_read_nothing_whole(segtool
     assert products("streamed") == expected
 
 
-@pytest.mark.parametrize("kind", ["labels", "overlay", "mean", "regions", "polygons"])
+@pytest.mark.parametrize(
+    "kind", ["labels", "overlay", "mean", "regions", "polygons", "cutout", "rois"]
+)
 def test_no_writer_holds_the_whole_image(tmp_path, kind):
     height, width = 16384, 1024
     tiles = (np.zeros((256, 256, 3), np.uint8) for _ in range(64 * 4))
@@ -134,6 +139,7 @@ def test_no_writer_holds_the_whole_image(tmp_path, kind):
     result = SimpleNamespace(
         shape=(height, width),
         regions=stripes.max(),
+        is_background=np.arange(stripes.max() + 1) == 1,
         label_rows=lambda rows: stripes[rows].repeat(width, axis=1),
     )
     with pytest.MonkeyPatch.context() as patch:

@@ -17,7 +17,8 @@ def refuse_vanished_folders(
     """Raise UsageError if a folder has lost every image that the output folder knows in it.
 
     `gone` and `remaining` are the paths of recorded sources. A sub-folder that is itself gone, or
-    that has lost its only image, counts as deleted.
+    that has lost its only image, counts as deleted. New images in the place of all the old ones
+    may be those of another disk.
     """
     if not gone:
         return
@@ -27,11 +28,10 @@ def refuse_vanished_folders(
     for folder, count in sorted(losses.items()):
         if folder in surviving or all(below(scope, folder) is None for scope in inputs.scopes):
             continue
-        is_empty = folder not in holding_images
         if folder in inputs.scopes:
-            is_suspect = is_empty or prune  # New images may be those of another disk.
+            is_suspect = count > 1 or prune or folder not in holding_images
         elif os.path.isdir(folder):
-            is_suspect = is_empty and count > 1
+            is_suspect = count > 1
         else:
             is_suspect = os.path.islink(folder)
         if is_suspect:

@@ -61,12 +61,17 @@ def test_ordinary_deletions_need_no_flag(photos):
     assert tally(*RUN, "--prune", "--include", "a.png")["pruned"] == 1
 
 
-def test_another_disk_in_the_same_place_prunes_nothing():
+@pytest.mark.parametrize("folder", ["photos", "photos/card"])
+def test_another_disk_in_the_same_place_prunes_nothing(folder):
+    write_images("photos/card", 2)
     run(*RUN)
-    shutil.rmtree("photos")
-    write_image("photos/other.png")
-    run(*RUN, "--prune", status=2)
-    assert tally(*RUN)["missing"] == 3
+    before = times("out")
+    shutil.rmtree(folder)
+    write_image(f"{folder}/other.png")
+    for prune in ([], ["--prune"]):
+        assert "--allow-missing" in run(*RUN, *prune, status=2).stderr
+    assert times("out") == before
+    assert tally(*RUN, "--allow-missing")["segmented"] == 1
 
 
 def test_a_broken_link_to_one_image_fails_and_is_not_pruned():

@@ -8,20 +8,34 @@ from segtool.images.image import ALL, Alpha, Derived, Image, Pixels, Window
 from segtool.pipelines.nodata import valid_in_all
 
 _LEAST_OPAQUE_SHARE = 0.25
+_MOST_ROUGH_SHARE = 0.1
 _MOST_PIXELS_SEEN_WHOLE = 1 << 24
 _SAMPLED_WINDOWS, _SAMPLED_SIDE = 8, 128
 
 
 def looks_transparent(image: Image, alpha: Alpha) -> bool:
-    """Whether much of the band that is not 0 has one high value, as no measurement has."""
+    """Whether much of the band that is not 0 has one high value, and the rest is smooth.
+
+    A saturated measurement has such a value too, but is noisy below it.
+    """
     sample = _sample(image)
-    values = sample[:, alpha.band]
-    values = values[values > 0]
+    band = sample[:, alpha.band]
+    values = band[band > 0]
     if not len(values):  # An empty channel, unless there is nothing else to see.
         return bool((sample == sample[0]).all())
     opaque = values.max()
     is_high = opaque in (1, 255) if values.dtype.kind == "f" else opaque >= 127
-    return bool(is_high and (values == opaque).mean() >= _LEAST_OPAQUE_SHARE)
+    if not is_high or (values == opaque).mean() < _LEAST_OPAQUE_SHARE:
+        return False
+    return _count_rough(band, float(opaque)) <= _MOST_ROUGH_SHARE * len(values)
+
+
+def _count_rough(band: Pixels, opaque: float) -> int:
+    """The partly opaque values that stand out from two such neighbours, as no soft edge does."""
+    is_partial = (band > 0) & (band < opaque)
+    inner = np.flatnonzero(is_partial[:-2] & is_partial[1:-1] & is_partial[2:])
+    before, value, after = (band[inner + step].astype(np.float64) for step in range(3))
+    return int(np.count_nonzero((value - before) * (value - after) > (opaque / 255) ** 2))
 
 
 def _sample(image: Image) -> Pixels:

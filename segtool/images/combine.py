@@ -68,6 +68,8 @@ class BandStack(Derived):
             dtype=np.result_type(*(header.dtype for header in headers)),
             colour=first.colour and len(images) == 1,
             band_names=tuple(band_names),
+            is_lossy=any(header.is_lossy for header in headers),
+            nodata=None,  # Each file has applied its own.
             streamable=all(header.streamable for header in headers),
             notes=tuple(dict.fromkeys(note for header in headers for note in header.notes)),
         )

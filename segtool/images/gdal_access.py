@@ -79,8 +79,12 @@ def _check_sidecars(path: str) -> None:
                 raise ImageError(f"{sidecar} is not a TIFF file. Restore or remove it.")
             _check_sidecars(sidecar)
     with contextlib.suppress(FileNotFoundError):
-        if b"overview_file" in first_bytes(path + ".aux.xml", -1).lower():
+        described = first_bytes(path + ".aux.xml", -1).lower()
+        if b"overview_file" in described:
             raise ImageError(f"{path}.aux.xml names an overview file. Remove that entry.")
+        if b"<pamdataset>" in described and b"</pamdataset>" not in described:
+            # GDAL would go on without the place and the nodata value.
+            raise ImageError(f"{path}.aux.xml is cut short. Restore or remove it.")
 
 
 def _check_envi_length(path: Path, dataset: Any) -> None:

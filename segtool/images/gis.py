@@ -11,9 +11,12 @@ import numpy as np
 
 from segtool.errors import ImageError
 from segtool.images.decoding import decoding_errors, interleaved, without_repeats
+from segtool.images.formats import file_format
 from segtool.images.gdal_access import gdal, open_dataset
 from segtool.images.georeference import Georeference, read_georeference
 from segtool.images.image import ALL, Alpha, Derived, Header, Image, Mask, Pixels, Window
+from segtool.images.sidecars import world_file
+from segtool.images.vrt import vrt_files
 from segtool.pipelines.nodata import differs_from, valid_in_all
 
 _LARGEST_BLOCK_BYTES = 2**28
@@ -32,10 +35,10 @@ class GdalImage(Image):
             self._dtype = np.result_type(*dataset.dtypes)
             self._palette = None if keep_indices else _palette(dataset)
             self._has_mask = [flag.name for flag in dataset.mask_flag_enums[0]] == ["per_dataset"]
-            self.header = self._read_header(format_name)
+            self.header = self._read_header(path, format_name)
             on_failure.pop_all()
 
-    def _read_header(self, format_name: str) -> Header:
+    def _read_header(self, path: Path, format_name: str) -> Header:
         dataset, palette = self._dataset, self._palette
         meanings = [meaning.name for meaning in dataset.colorinterp]
         has_alpha = len(meanings) > 1 and meanings[-1] == "alpha"
@@ -54,11 +57,11 @@ class GdalImage(Image):
             dtype=self._dtype if palette is None else palette.dtype,
             colour=is_rgb or (palette is not None and bands == 3),
             band_names=names if any(names) and palette is None else (),
-            georeference=_georeference(dataset),
+            georeference=_georeference(dataset, path),
             streamable=block_bytes <= _LARGEST_BLOCK_BYTES,
             alpha=Alpha(bands - 1, "doubtful") if has_alpha else None,
             nodata=dataset.nodata,
-            is_lossy=format_name == "jpeg",
+            is_lossy=_is_lossy(dataset, path, format_name),
         )
 
     def close(self) -> None:
@@ -121,7 +124,19 @@ def _palette(dataset: Any) -> Pixels | None:
     return without_repeats(np.array([entries[index][:3] for index in sorted(entries)], np.uint8))
 
 
-def _georeference(dataset: Any) -> Georeference | None:
+def _is_lossy(dataset: Any, path: Path, format_name: str) -> bool:
+    """A VRT is taken to be as lossy as its first image."""
+    if format_name != "vrt":
+        compression = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")
+        return format_name == "jpeg" or compression.endswith("JPEG")
+    for source in vrt_files(str(path)):
+        if (source_format := file_format(source)) and source_format != "vrt":
+            with open_dataset(Path(source), source_format) as first:
+                return _is_lossy(first, Path(source), source_format)
+    return False
+
+
+def _georeference(dataset: Any, path: Path) -> Georeference | None:
     """GDAL writes it to a GeoTIFF of one pixel, whose tags then serve as any GeoTIFF's do."""
     import tifffile
 
@@ -131,6 +146,11 @@ def _georeference(dataset: Any) -> Georeference | None:
         place = dict(zip(("gcps", "crs"), dataset.gcps, strict=True))
     elif dataset.rpcs:
         place = {"rpcs": dataset.rpcs}
+    elif world := world_file(str(path)):  # which GDAL has passed over in silence
+        raise ImageError(
+            f"its world file {world} gives it no place. That takes six lines of one number each, "
+            "in plain ASCII, and a JPEG, PNG, TIFF, GIF, BMP or JPEG 2000 image."
+        )
     else:
         return None
     with gdal() as rasterio, rasterio.MemoryFile() as file:

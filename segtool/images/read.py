@@ -14,7 +14,7 @@ from segtool.images.files import ImageFiles
 from segtool.images.image import ArrayImage, Header, Image
 from segtool.images.layers import with_layers_as
 from segtool.images.limits import check_size, is_worth_streaming
-from segtool.images.readers import open_file
+from segtool.images.readers import format_to_read, open_file
 from segtool.images.resampling import on_grid_of
 from segtool.profiles.schema import InputSettings, Profile
 
@@ -81,19 +81,31 @@ def _assemble(origin: Origin, settings: InputSettings, may_decode: bool) -> Imag
 
         plain = InputSettings("all", "auto", settings.max_megapixels, None, "auto", "auto")
         if files.bands:
-            each = replace_settings(plain, nodata=settings.nodata, alpha=settings.alpha)
-            first, *others = (opened(path, files.scene, each) for _, path in files.bands)
-            paths = (path for _, path in files.bands[1:])
-            others = [on_grid_of(first.header, *other) for other in zip(others, paths, strict=True)]
-            image: Image = BandStack([name for name, _ in files.bands], [first, *others])
+            each = replace_settings(plain, alpha=settings.alpha)
+            bands = [(name, path, opened(path, files.scene, each)) for name, path in files.bands]
+            image = _stacked(bands, settings.nodata)
         else:
             image = opened(files.path, files.scene, settings)
         image = with_layers_as(settings.layers, image)
         if files.mask is not None:
-            mask = NotZero(opened(files.mask, 0, plain, as_labels=True))
+            with _naming(files.mask, unless=files.path):
+                # Paint programs and optimisers order a palette at will: white may have index 0.
+                is_painted = format_to_read(Path(files.mask)) in ("png", "gif", "bmp")
+            mask = NotZero(opened(files.mask, 0, plain, as_labels=not is_painted))
             image = Masked(image, on_grid_of(image.header, mask, f"its mask {files.mask}"))
         on_failure.pop_all()
     return image
+
+
+def _stacked(bands: list[tuple[str, str, Image]], nodata: float | None) -> Image:
+    """From each band's name, path and image. `nodata` counts as it would in one file of them."""
+    grid, aligned = bands[0][2].header, []
+    for _, path, band in bands:
+        placed = on_grid_of(grid, band, path)
+        if placed is not band:  # No data must not seep into the interpolated values.
+            placed = on_grid_of(grid, WithNoData(band, nodata), path)
+        aligned.append(placed)
+    return WithNoData(BandStack([name for name, _, _ in bands], aligned), nodata)
 
 
 @contextlib.contextmanager

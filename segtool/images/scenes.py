@@ -6,6 +6,10 @@ import os
 import struct
 from typing import BinaryIO
 
+from segtool.images.formats import SUFFIXES, file_format
+
+_TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
+_MICROSCOPE_SUFFIXES = (".czi", ".nd2", ".lif")
 _DESCRIPTION_TAG = 270
 _MOST_TAGS_BEFORE_IT = 16  # Tags are in ascending order.
 
@@ -13,9 +17,13 @@ _MOST_TAGS_BEFORE_IT = 16  # Tags are in ascending order.
 def may_hold_scenes(path: str) -> bool:
     """Whether `count_scenes`, which loads the file's reader, could give more than 1."""
     suffix = os.path.splitext(path)[1].lower()
-    if suffix not in (".tif", ".tiff", ".btf", ".tf8"):
-        return suffix in (".czi", ".nd2", ".lif")
+    if suffix in _MICROSCOPE_SUFFIXES:
+        return True
+    if suffix in SUFFIXES and suffix not in _TIFF_SUFFIXES:
+        return False  # Opening every photograph would slow a run with nothing to do.
     try:
+        if suffix not in _TIFF_SUFFIXES and (format_name := file_format(path)) != "tiff":
+            return f".{format_name}" in _MICROSCOPE_SUFFIXES
         with open(path, "rb") as file:
             return _has_ome_description(file)
     except (OSError, ValueError, struct.error):

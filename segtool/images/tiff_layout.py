@@ -85,6 +85,8 @@ def _page_size(series: TiffPageSeries) -> tuple[int, int]:
 
 def _is_aside(series: TiffPageSeries) -> bool:
     page = series.keyframe
+    if series.kind == "ome" and series.name.lower() == "overview":
+        return page.is_reduced  # People give this name to a real scan at low power.
     return page.is_mask or page.is_reduced or series.name.lower() in _ASIDE_NAMES
 
 

@@ -14,6 +14,7 @@ from segtool import segment
 from segtool.errors import ImageError
 from segtool.images.files import ImageFiles
 from segtool.images.readers import count_scenes
+from segtool.images.scenes import may_hold_scenes
 from tests.images.support import header_of, noise, opened, read, rows_of, write_raster
 
 
@@ -269,3 +270,63 @@ def test_a_segment_that_decodes_short_fails(tif, storage):
     for rows in (slice(None), slice(0, 4)):
         with pytest.raises(ImageError, match="damaged"), opened(tif) as image:
             image.read(0, rows)
+
+
+def test_a_saturated_fourth_band_is_data_and_a_feathered_one_is_alpha(tif):
+    rows, columns = np.indices((64, 64))
+    radius = np.hypot(rows - 32, columns - 32)
+    saturated = np.random.default_rng(0).normal(245, 30, radius.shape) * (radius < 20)
+    for fourth, bands in ((saturated, 4), ((30 - radius) * 20, 3)):
+        tifffile.imwrite(tif, np.dstack([noise(64, 64, 3), fourth.clip(0, 255).astype(np.uint8)]))
+        assert read(tif).header.bands == bands
+
+
+@pytest.mark.parametrize("name", ["plate.ome.tf2", "plate"])
+def test_every_series_is_found_whatever_its_name_or_the_files(tmp_path, name):
+    with tifffile.TiffWriter(tmp_path / name, ome=True) as file:
+        file.write(noise(8, 8), metadata={"Name": "Overview"})
+        file.write(noise(9, 9))
+    assert may_hold_scenes(str(tmp_path / name))
+    assert count_scenes(tmp_path / name) == 2
+
+
+@pytest.mark.parametrize(
+    ("image", "sidecar", "text"),
+    [
+        ("a.png", "a.pgw", "2\n0\n0\n"),
+        ("a.png", "a.pgw", "\ufeff2\n0\n0\n-2\n1\n1\n"),
+        ("a.tif", "a.tfw", ""),
+        ("a.png", "a.png.aux.xml", "<PAMDataset><GeoTransform>0, 2, 0,"),
+    ],
+)
+def test_a_damaged_sidecar_fails_its_image(tmp_path, image, sidecar, text):
+    pytest.importorskip("rasterio")
+    PIL.Image.fromarray(noise(8, 8)).save(tmp_path / image)
+    (tmp_path / sidecar).write_text(text, encoding="utf-8")
+    with pytest.raises(ImageError, match=sidecar):
+        read(tmp_path / image)
+
+
+def test_a_vrt_loses_the_fringe_of_its_jpeg_source(tif):
+    shutil = pytest.importorskip("rasterio.shutil")
+    inside = np.indices((64, 64)).sum(axis=0) > 45
+    write_raster(tif, np.uint8(inside * 150), compress="jpeg", nodata=0)
+    shutil.copy(tif, tif.with_suffix(".vrt"), driver="VRT")
+    assert (read(tif.with_suffix(".vrt")).valid != inside).mean() < 0.005
+
+
+def test_black_is_no_data_in_a_mask_whose_palette_begins_with_white(tif):
+    tifffile.imwrite(tif, np.uint8([[7, 8]]))
+    mask = PIL.Image.frombytes("P", (2, 1), bytes([0, 1]))
+    mask.putpalette([255, 255, 255, 0, 0, 0])
+    mask.save(path := tif.with_name("mask.png"))
+    assert read(ImageFiles(str(tif), mask=str(path))).valid.ravel().tolist() == [True, False]
+
+
+def test_a_nodata_of_0_needs_all_band_files_as_it_needs_all_bands(tmp_path):
+    bands = {"DAPI": [[0, 5, 5]], "GFP": [[0, 0, 9]]}
+    for name, values in bands.items():
+        tifffile.imwrite(tmp_path / f"{name}.tif", np.uint16(values))
+    paths = tuple((name, str(tmp_path / f"{name}.tif")) for name in bands)
+    image = read(ImageFiles(paths[0][1], 0, paths), nodata=0)
+    assert image.valid.ravel().tolist() == [False, True, True]

@@ -19,6 +19,14 @@ def band_group(name: str, parts: Sequence[str], exists: Callable[[str], bool]) -
         # Each occurrence alone, and all together, as in `DAPI/a_DAPI.tif`.
         splits = [(match.start(), [name[: match.start()], name[match.end() :]]) for match in found]
         for position, pieces in splits + [(-1, pattern.split(name))] * (len(found) > 1):
-            group = [other.join(pieces) for other in parts]
+            beside = [other.join(pieces) for other in parts]
+            apart = [_in_own_folder(other, part, pieces) for other in parts]
+            group = max(beside, apart, key=lambda names: sum(map(exists, names)))
             options.append((sum(map(exists, group)), len(part), position, group))
     return max(options)[-1] if options else None
+
+
+def _in_own_folder(other: str, part: str, pieces: Sequence[str]) -> str:
+    """A folder may end in the last word of a part, as in Sentinel's `R20m/T_B11_20m.jp2`."""
+    old, new = (each.rpartition("_")[2] + "/" for each in (part, other))
+    return other.join([new.join(pieces[0].rsplit(old, 1)), *pieces[1:]])

@@ -51,6 +51,7 @@ def labels(name):
         ("w1_c2", "1,2", "w1_c1 w2_c1 w2_c2", "w1_c1 w1_c2"),
         ("B8A.jp2", "B8,B8A", "", "B8.jp2 B8A.jp2"),
         ("b/x_b.png", "a,b", "a/x_a.png", "a/x_a.png b/x_b.png"),
+        ("R2m/B9_2m", "B4_1m,B9_2m", "R1m/B4_1m R2m/B4_2m", "R1m/B4_1m R2m/B9_2m"),
         ("ch10.tif", "ch1,ch2", "", ""),
     ],
 )

@@ -330,3 +330,26 @@ def test_a_nodata_of_0_needs_all_band_files_as_it_needs_all_bands(tmp_path):
     paths = tuple((name, str(tmp_path / f"{name}.tif")) for name in bands)
     image = read(ImageFiles(paths[0][1], 0, paths), nodata=0)
     assert image.valid.ravel().tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("photometric", ["rgb", "ycbcr"])
+@pytest.mark.parametrize(
+    "corners",
+    [[[5, 5], [122, 5], [122, 122], [5, 122]], [[0, 12], [116, 0], [127, 116], [12, 127]]],
+    ids=["thin", "tapering"],
+)
+def test_a_jpeg_collar_is_no_data_where_it_is_narrow_too(tif, corners, photometric):
+    inside = cv2.fillPoly(np.zeros((128, 128), np.uint8), [np.int32(corners)], 1)
+    scene = np.uint8([200, 60, 50]) * inside[..., None]
+    write_raster(tif, scene, compress="jpeg", photometric=photometric, nodata=0)
+    valid = read(tif).read(0)[1]
+    assert (valid != inside).mean() < 0.01
+    with opened(tif) as image:
+        assert_array_equal(image.read(0, slice(70, 128), slice(3, 60))[1], valid[70:, 3:60])
+
+
+def test_dark_ground_at_the_edge_of_a_jpeg_without_a_collar_is_data(tif):
+    scene = np.full((64, 64), 200, np.uint8)
+    scene[:16, :16] = 15
+    write_raster(tif, scene, compress="jpeg", nodata=0)
+    assert read(tif).valid is None

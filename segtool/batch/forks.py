@@ -1,6 +1,7 @@
 """Forked worker processes, which start at once and never outlive their parent."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
@@ -42,6 +43,7 @@ def forked_map(
     def inherit() -> None:
         global _work
         _work = function, items
+        gc.freeze()  # Else each collection would walk, and so copy, all that was inherited.
 
     others = set(multiprocessing.active_children())
     executor = forked_executor(min(workers, len(shares)), inherit)

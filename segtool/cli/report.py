@@ -13,7 +13,8 @@ from segtool.cli import printable
 def command(out: Path, quiet: bool) -> None:
     """Write OUT/report/index.html, a page for looking through a run or a sweep.
 
-    It opens from disk, with no server and no network. It shows scores after `segtool eval`.
+    It opens from disk, with no server and no network, and OUT/report can be sent by itself.
+    After `segtool eval` it shows the scores, and the truth against the result.
 
     \b
     Example:

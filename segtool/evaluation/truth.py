@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import scipy.io
 from numpy.typing import NDArray
 
 from segtool.errors import ImageError
@@ -64,6 +63,8 @@ def read_objects(path: Path) -> NDArray[np.int32]:
 
 
 def _read_bsds(path: Path) -> Truth:
+    import scipy.io
+
     unreadable = (OSError, ValueError, TypeError, IndexError, NotImplementedError, zlib.error)
     try:
         content = scipy.io.loadmat(path, variable_names=["groundTruth"], simplify_cells=True)

@@ -1,5 +1,6 @@
 """Boundaries drawn on the picture."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -71,16 +72,20 @@ def draw_outlines(canvas: Pixels, labels: Pixels, *, shown_shrunk: bool = False)
 def stretch_contrast(picture: Pixels, labels: Pixels) -> Pixels:
     """A copy in which the pixels with data span the whole range."""
     step = max(1, math.isqrt(labels.size) // _SAMPLED_SIDE)
-    has_data = (labels[::step, ::step] != 0).view(np.uint8)
-    sample = np.ascontiguousarray(picture[::step, ::step])
-    counts = [cv2.calcHist([sample], [band], has_data, [256], [0, 256]) for band in range(3)]
-    below = np.cumsum(np.sum(counts, axis=0))
-    low, high = np.searchsorted(below, below[-1] * np.array([0.001, 0.999]))
+    has_data = (labels[::step, ::step] != 0).view(np.uint8).repeat(3, axis=1)
+    samples = picture[::step, ::step].reshape(has_data.shape)
+    below = cv2.calcHist([samples], [0], has_data, [256], [0, 256]).cumsum()
+    low, high = below.searchsorted([0.001 * float(below[-1]), 0.999 * float(below[-1])]).tolist()
+    return cv2.LUT(picture, _stretched_levels(low, high))
+
+
+@functools.lru_cache(maxsize=1024)
+def _stretched_levels(low: int, high: int) -> Pixels:
     span = max(high - low, _NARROWEST_STRETCH)
     # Where the span is wider than the values, a dark picture stays dark and a light one light.
     black = low * (255 - span) / max(255 - (high - low), 1)
-    levels = np.clip(np.rint((np.arange(256) - black) * 255 / span), 0, 255)
-    return cv2.LUT(picture, levels.astype(np.uint8))
+    levels: Pixels = np.clip(np.rint((np.arange(256) - black) * 255 / span), 0, 255)
+    return levels.astype(np.uint8)
 
 
 def _widened(lines: Mask) -> Mask:

@@ -78,13 +78,10 @@ def _draw(
     workers = min(joblib.cpu_count(), _PIXELS_IN_FLIGHT // (largest + 1) + 1)
     together = _PIXELS_IN_A_TASK // ((largest + _IMAGE_OVERHEAD_PIXELS) * len(rows[0])) + 1
 
-    def draw_row(row: list[Subject]) -> list[Preview]:
-        cv2.setNumThreads(1)
-        return previews.of_image(row)
-
+    cv2.setNumThreads(1)  # OpenCV's threads would not survive the fork.
     listener.begin(len(rows))
     try:
-        for drawn in forked_map(draw_row, rows, workers=workers, together=together):
+        for drawn in forked_map(previews.of_image, rows, workers=workers, together=together):
             listener.advance()
             yield drawn
     finally:

@@ -133,17 +133,17 @@ def _side(side: Side, has_objects: bool) -> dict[str, Any]:
     }
 
 
-def _run_starts(labels: Array) -> Array:
-    """Where each run of one label starts, in a flat array."""
-    is_start = np.ones(len(labels), np.bool_)
-    np.not_equal(labels[1:], labels[:-1], out=is_start[1:])
-    return is_start.nonzero()[0]
+def _runs(labels: Array) -> tuple[Array, Array]:
+    """Where each run of one label starts in a flat array, and its length."""
+    is_bound = np.ones(len(labels) + 1, np.bool_)
+    np.not_equal(labels[1:], labels[:-1], out=is_bound[1:-1])
+    bounds = is_bound.nonzero()[0]
+    return bounds[:-1], bounds[1:] - bounds[:-1]
 
 
 def _run_lengths(labels: Array) -> dict[str, Any]:
     flat = labels.ravel()
-    starts = _run_starts(flat)
-    lengths = np.append(starts[1:], flat.size) - starts
+    starts, lengths = _runs(flat)
     size = {"height": labels.shape[0], "width": labels.shape[1]}
     return size | {"runLabels": flat[starts].tolist(), "runLengths": lengths.tolist()}
 
@@ -156,9 +156,9 @@ def _measure(labels: LabelPlane, image: Image | None, plane: int) -> tuple[Array
     values = pixel_bands(image, plane) if image else None
     owners, sums = [], []
     for band in label_bands(labels):
-        starts = _run_starts(band.ravel())
+        starts, lengths = _runs(band.ravel())
         owners.append(band.ravel()[starts])
-        columns = [np.append(starts[1:], band.size) - starts]
+        columns = [lengths]
         if values:
             pixels = next(values).reshape(band.size, -1)[:, :_MOST_BANDS]
             columns += [np.add.reduceat(each, starts, dtype=np.float64) for each in pixels.T]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from segtool.images.read import hold_or_stream
 from segtool.images.readers import open_file
 from segtool.images.rows import row_bands
 from segtool.profiles.load import load_profile
+from segtool.store.files import checksum
 from segtool.store.freshness import is_intact
 from segtool.store.records import Record
 
@@ -76,6 +78,25 @@ class StoredPlane:
 
 @contextlib.contextmanager
 def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
+    """An image's label planes. Raises ImageError."""
+    with _own_png(out, record) or _any_label_file(out, record) as labels:
+        yield [StoredPlane(out, record, labels, plane) for plane in range(record.planes)]
+
+
+def _own_png(out: Path, record: Record) -> Image | None:
+    """A PNG just as it was written needs none of a reader's care, which outweighs a small image."""
+    for file in record.files:
+        if file.kind == "labels" and file.path.endswith(".png"):
+            with contextlib.suppress(OSError):
+                content = (out / file.path).read_bytes()
+                if checksum(content) == file.checksum:
+                    labels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+                    return None if labels is None else ArrayImage(labels[None, ..., None])
+    return None
+
+
+@contextlib.contextmanager
+def _any_label_file(out: Path, record: Record) -> Iterator[Image]:
     path, limit = out / (record.file("labels") or ""), record.profile().input.max_megapixels
     if not path.is_file():
         raise ImageError(f"its label file is gone. {_RESTORE}")
@@ -85,8 +106,7 @@ def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
             raise ImageError(f"{path} is not the size of its image. {_RESTORE}")
         # An edited file may hold colours or negative numbers, which only `labels_in` sorts out.
         is_streamed = is_worth_streaming(header, limit) and is_as_written(out, record, "labels")
-        labels = file if is_streamed else ArrayImage(labels_in(file, limit)[..., np.newaxis])
-        yield [StoredPlane(out, record, labels, plane) for plane in range(record.planes)]
+        yield file if is_streamed else ArrayImage(labels_in(file, limit)[..., np.newaxis])
 
 
 def open_source(out: Path, record: Record) -> contextlib.AbstractContextManager[Image | None]:

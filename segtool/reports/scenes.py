@@ -87,6 +87,8 @@ def draw_thumbnail(record: Record, picture: Array, shown: Array, *, outline: boo
     labels = cv2.resize(shown, size, interpolation=cv2.INTER_NEAREST_EXACT)
     if is_about_objects(record):
         small = _with_objects_marked(record, small, labels)
+        if (background := _background(record, shown_plane(record))) and not record.class_names:
+            labels[np.isin(labels, background)] = background[0]  # so no line runs through it
     if outline:
         small = draw_outlines(small, labels, shown_shrunk=len(shown) > _CARD_HEIGHT)
     return encode.jpeg(small)

@@ -62,7 +62,10 @@ function applyControls() {
   listImages();
   const above = byId("gallery").getBoundingClientRect().top - byId("controls").offsetHeight;
   if (above < 0) scrollBy(0, above);
-  const values = controls.map((each) => [each.id, each.value === firstValue(each) ? "" : each.value]);
+  const values = controls.map((each) => [
+    each.id,
+    each.value === firstValue(each) ? "" : each.value,
+  ]);
   remember({ ...Object.fromEntries(values), order: isDescending() ? "descending" : "" });
 }
 
@@ -75,7 +78,8 @@ function restoreControls() {
   setDescending(address.has("order"));
 }
 
-for (const measure of report.measures) byId("measure").add(new Option(measureLabel(measure), measure));
+for (const measure of report.measures)
+  byId("measure").add(new Option(measureLabel(measure), measure));
 report.settings.forEach((_, at) => byId("column").add(new Option(describeSetting(at), at)));
 byId("controls").addEventListener("input", applyControls);
 byId("controls").addEventListener("submit", (event) => event.preventDefault());

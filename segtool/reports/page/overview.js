@@ -7,7 +7,7 @@ function barsOf(tally, describe) {
   const [first, last] = [Math.min(...keys), Math.max(...keys)];
   return Array.from({ length: keys.length && last - first + 1 }, (_, at) => {
     const count = tally.get(first + at) ?? 0;
-    return { count, ...describe(first + at, count) };
+    return { bin: first + at, count, ...describe(first + at, count) };
   });
 }
 

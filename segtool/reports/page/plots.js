@@ -20,11 +20,14 @@ function ticksFor(least, most, leastStep = 0) {
   const size = Math.max(leastStep, roundStep((most - least || Math.abs(most) || 1) / 4));
   const first = Math.floor(least / size);
   const steps = Math.max(1, Math.ceil(most / size) - first);
-  return Array.from({ length: steps + 1 }, (_, at) => Number(((first + at) * size).toPrecision(10)));
+  return Array.from({ length: steps + 1 }, (_, at) =>
+    Number(((first + at) * size).toPrecision(10)),
+  );
 }
 
-// `labels` get equal slots from the left, and `ticks` run from the bottom up.
-function drawAxes(plot, labels, ticks) {
+// `labels` get equal slots from the left, and `ticks` run from the bottom up. Where not all labels
+// fit, those are kept whose number, counted from `first`, is round.
+function drawAxes(plot, labels, ticks, first = 0) {
   const box = plot.getBoundingClientRect();
   const [right, bottom] = [box.width - MARGIN.right, box.height - MARGIN.bottom];
   const slot = (right - MARGIN.left) / labels.length;
@@ -37,18 +40,23 @@ function drawAxes(plot, labels, ticks) {
   }
   const widest = LABEL_CHARACTER_WIDTH * (2 + Math.max(...labels.map((label) => label.length)));
   labels.forEach((label, at) => {
-    if (at % Math.ceil(widest / slot)) return;
+    if ((first + at) % roundStep(Math.ceil(widest / slot))) return;
     draw(plot, "text", { x: x(at), y: bottom + 17, "text-anchor": "middle" }, label);
   });
   return { x, y, slot };
 }
 
-// Each bar has a `label`, a `count` and a `title`.
+// Each bar has a `bin` number, a `label`, a `count` and a `title`.
 function drawHistogram(plot, bars) {
   plot.replaceChildren();
   if (!bars.length) return;
   const ticks = ticksFor(0, Math.max(...bars.map((bar) => bar.count)), 1);
-  const { x, y, slot } = drawAxes(plot, bars.map((bar) => bar.label), ticks);
+  const { x, y, slot } = drawAxes(
+    plot,
+    bars.map((bar) => bar.label),
+    ticks,
+    bars[0].bin,
+  );
   const width = Math.min(0.85 * slot, 48);
   bars.forEach(({ count, title }, at) => {
     if (!count) return;

@@ -52,7 +52,9 @@ function meanColours({ pictures, labels, width, height, area }) {
     for (let band = 0; band < 3; band++) sums[4 * label + band] += pixels[4 * at + band];
     sums[4 * label + 3]++;
   });
-  return area.map((_, label) => [0, 1, 2].map((band) => sums[4 * label + band] / sums[4 * label + 3]));
+  return area.map((_, label) =>
+    [0, 1, 2].map((band) => sums[4 * label + band] / sums[4 * label + 3]),
+  );
 }
 
 function describeRegion(scene, label) {

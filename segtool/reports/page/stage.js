@@ -130,7 +130,8 @@ function moveStage(factor, from, to = from) {
 // Show the measurements of the region at a point of the stage, or of none.
 function pointAt(point) {
   const at = point && stage.view ? scenePixel(point) : -1;
-  const label = at < 0 || stage.scene.background.has(stage.scene.labels[at]) ? 0 : stage.scene.labels[at];
+  const label =
+    at < 0 || stage.scene.background.has(stage.scene.labels[at]) ? 0 : stage.scene.labels[at];
   if (label !== stage.pointed) repaintSoon();
   stage.pointed = label;
   const box = Object.assign(byId("measurements"), { hidden: at < 0 });
@@ -172,9 +173,13 @@ function releasePointer(event) {
 }
 
 byId("stage").addEventListener("pointerdown", (event) => {
-  if (event.button === 0) pointers.set(event.pointerId, { first: onStage(event), latest: onStage(event) });
+  if (event.button === 0)
+    pointers.set(event.pointerId, { first: onStage(event), latest: onStage(event) });
 });
-byId("stage").addEventListener("pointerleave", (event) => event.pointerType === "touch" || pointAt(null));
+byId("stage").addEventListener(
+  "pointerleave",
+  (event) => event.pointerType === "touch" || pointAt(null),
+);
 addEventListener("pointermove", (event) => {
   if (pointers.has(event.pointerId) || byId("stage").contains(event.target)) movePointer(event);
 });

@@ -1,21 +1,26 @@
 // A sweep's pooled scores: as a plot, as a table, and the command that runs a setting.
 const COLOURS = ["#2a7de1", "#e0730b", "#1a9e6e", "#c94f9b", "#8a68d6", "#a38a00", "#d64545"];
 const taken = new Set(report.settings.flatMap((setting) => Object.keys(setting.scores)));
-const pooled = [...new Set(["objects", "regions", ...report.measures, ...taken])].filter((measure) =>
-  taken.has(measure),
+const pooled = [...new Set(["objects", "regions", ...report.measures, ...taken])].filter(
+  (measure) => taken.has(measure),
 );
 
 // One line for each combination of the other varied settings. The values tried are evenly spaced:
 // they may be words or lists, or grow by factors.
 function drawPlot() {
-  const [plot, key, measure] = [byId("plot"), byId("plot-setting").value, byId("plot-measure").value];
+  const [plot, key, measure] = [
+    byId("plot"),
+    byId("plot-setting").value,
+    byId("plot-measure").value,
+  ];
   const others = report.varied.filter((other) => other !== key);
   const points = report.settings
     .map(({ values, scores }, column) => ({ column, value: values[key], score: scores[measure] }))
     .filter((point) => point.score !== undefined)
     .sort((a, b) => a.value - b.value || 0);
   const isFlipped = report.directions[measure] < 0; // so that the peak is always the best
-  byId("plot-better").textContent = whichIsBetter(measure) + (isFlipped ? ", and drawn higher" : "");
+  byId("plot-better").textContent =
+    whichIsBetter(measure) + (isFlipped ? ", and drawn higher" : "");
   plot.replaceChildren();
   byId("legend").replaceChildren();
   if (!points.length) return;
@@ -52,7 +57,8 @@ function fillTable() {
   const body = byId("settings").createTBody();
   report.settings.forEach((setting, column) => {
     const row = body.insertRow();
-    for (const key of report.varied) row.insertCell().append(element("button", "", setting.values[key]));
+    for (const key of report.varied)
+      row.insertCell().append(element("button", "", setting.values[key]));
     pooled.forEach((measure, at) => {
       const text = setting.scores[measure]?.toFixed(report.directions[measure] ? 3 : 1) ?? "";
       row.append(element("td", merit(setting, measure) === bestMerits[at] ? "best" : "", text));
@@ -80,7 +86,8 @@ function chooseSetting(column) {
 let commandColumn = report.best?.column ?? 0;
 if (report.best) {
   const { column, measure } = report.best;
-  byId("verdict").textContent = `The best setting by ${measureName(measure)} is ${describeSetting(column)}.`;
+  byId("verdict").textContent =
+    `The best setting by ${measureName(measure)} is ${describeSetting(column)}.`;
 }
 for (const measure of pooled) byId("plot-measure").add(new Option(measureLabel(measure), measure));
 for (const key of report.varied) byId("plot-setting").add(new Option(key, key));

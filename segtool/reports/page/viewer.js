@@ -1,5 +1,7 @@
 // The dialog that shows one result, and steps from it to others.
-const viewButtons = [...document.querySelectorAll("[data-view]")].filter((button) => !button.hidden);
+const viewButtons = [...document.querySelectorAll("[data-view]")].filter(
+  (button) => !button.hidden,
+);
 const viewNames = viewButtons.map((button) => button.dataset.view);
 const firstView = report.isAboutObjects ? "objects" : "boundaries";
 const viewer = { row: 0, column: 0, view: firstView, result: null, scene: null };

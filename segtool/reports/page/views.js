@@ -20,12 +20,17 @@ function pictureView(scene) {
 }
 
 function boundariesView(scene) {
-  const layer = regionLayer(scene, () => null, () => inked(FOUND));
+  const layer = regionLayer(
+    scene,
+    () => null,
+    () => inked(FOUND),
+  );
   return { picture: anyPicture(scene), layers: [layer] };
 }
 
 function meanView(scene) {
-  if (!scene.pictures.source) return scene.pictures.mean && { picture: scene.pictures.mean, layers: [] };
+  if (!scene.pictures.source)
+    return scene.pictures.mean && { picture: scene.pictures.mean, layers: [] };
   const colours = meanColours(scene);
   const layer = regionLayer(scene, (label) => inked(colours[label]));
   return { picture: scene.pictures.source, layers: [layer] };
@@ -60,7 +65,10 @@ function truthView(scene) {
     sideLayer(scene.truth.true, scene.truth.labels, TRUE, MISSED),
     sideLayer(scene.truth.found, scene.labels, FOUND, FALSE),
   ];
-  const legend = [["truth", TRUE], ["found", FOUND]];
+  const legend = [
+    ["truth", TRUE],
+    ["found", FOUND],
+  ];
   if (scene.truth.hasObjects) legend.push(["missed", MISSED], ["false", FALSE]);
   return { picture: anyPicture(scene), layers, legend };
 }

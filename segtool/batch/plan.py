@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from segtool.batch.inputs import Inputs
 from segtool.batch.request import Request
+from segtool.batch.targets import refuse_forgotten_options
 from segtool.batch.vanished import refuse_vanished_folders
 from segtool.errors import UsageError
 from segtool.store.destination import Destination, is_prepared
@@ -70,6 +71,7 @@ class _Planner:
         self.now = time.time()
 
     def consider(self, record: Record) -> Record:
+        refuse_forgotten_options(self.request, record, self.destination.out)
         self.plan.records += 1
         self.recorded.add(record.name)
         if source := self.inputs.sources.get(record.name):

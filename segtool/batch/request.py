@@ -33,6 +33,8 @@ class Request:
     exclude: Sequence[str] = ()
     band_files: Sequence[str] = ()  # the parts in which the names of an image's files differ
     mask: str | None = None  # a file, or a folder of them
+    without_band_files: bool = False  # on purpose, though the folder was made with them
+    without_mask: bool = False
     min_age: float = 0.0
     shard: tuple[int, int] | None = None  # share I of N, counted from 1
     jobs: int | None = None

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from segtool.batch.paths import absolute
-from segtool.batch.request import Target
+from segtool.batch.request import Request, Target
 from segtool.errors import UsageError
 from segtool.outputs.kinds import check_kinds, default_kinds, kinds_for
 from segtool.profiles.load import (
@@ -18,6 +18,7 @@ from segtool.profiles.load import (
 from segtool.store.destination import Destination
 from segtool.store.folder import check_run_file, read_marker
 from segtool.store.layout import PROFILE, SUMMARY
+from segtool.store.records import Record
 
 
 def stored_roots(target: Target) -> list[str]:
@@ -55,4 +56,21 @@ def resolve(target: Target, save: Sequence[str], root: str) -> Destination:
         root=root,
         root_from_out=os.path.relpath(root, out),
         custom_settings=target.chosen and profile != load_profile("default"),
+    )
+
+
+def refuse_forgotten_options(request: Request, record: Record, out: str) -> None:
+    """Raise UsageError if the image was read with an option of which the request says nothing."""
+    if record.status == "missing" or not record.files:
+        return
+    mask = next((file.path for file in record.companions if file.role == "mask"), None)
+    if record.band_files and not (request.band_files or request.without_band_files):
+        option, made = "--band-files", f"--band-files {','.join(record.band_files)}"
+    elif mask and not (request.mask or request.without_mask):
+        place = os.path.normpath(os.path.join(os.path.dirname(record.source), mask))  # noqa: PTH120
+        option, made = "--mask", f"--mask ({record.name} with {place})"
+    else:
+        return
+    raise UsageError(
+        f"{out} was made with {made}. Give that option again, or {option} none to do without it."
     )

@@ -24,6 +24,7 @@ STANDARD_OUTPUT = "-"
 OUTPUT_FILE = click.Path(dir_okay=False, allow_dash=True)
 
 _COUNT = click.IntRange(min=1)
+_NONE = "none"  # for --mask and --band-files, in a folder that was made with them
 
 
 def _together(*decorators: Decorator) -> Callable[[Command], Command]:
@@ -46,6 +47,12 @@ def _parse_shard(_context: object, _option: object, text: str | None) -> tuple[i
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise click.BadParameter(f"{text!r} is not I/N with I from 1 to N, as in 1/4 ... 4/4.")
     return int(match[1]), int(match[2])
+
+
+def _check_mask(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    if text is not None and text != _NONE:
+        click.Path(exists=True).convert(text, option, context)
+    return text
 
 
 def _parse_band_files(_context: object, _option: object, text: str | None) -> tuple[str, ...]:
@@ -100,7 +107,8 @@ input_options = _together(
     ),
     click.option(
         "--mask",
-        type=click.Path(exists=True),
+        type=click.Path(),
+        callback=_check_mask,
         metavar="FILE-OR-FOLDER",
         help="Pixels that are 0 there are no data. One file for all images, or one for each.",
     ),
@@ -179,6 +187,10 @@ def make_request(
     """The request that the rest of `run_options` describe. Reads standard input for `-`."""
     from segtool.batch.request import Request
 
+    if options.get("mask") == _NONE:
+        options |= {"mask": None, "without_mask": True}
+    if options.get("band_files") == (_NONE,):
+        options |= {"band_files": (), "without_band_files": True}
     return Request(
         inputs=[path for path in inputs if path != "-"],
         listed=_listed_paths(null) if "-" in inputs else None,

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from segtool.batch.band_files import band_group
 from segtool.cli import main
 from segtool.store.records import read_record
-from tests.batch.support import ENVIRONMENT, run, statuses, tally, write_image
+from tests.batch.support import ENVIRONMENT, contents, run, statuses, tally, write_image
 from tests.images.support import read, write_raster
 
 FAST = ("-p", "graph-srm", "-j1", "-o", "out")
@@ -216,3 +216,18 @@ def test_band_files_with_a_mask_are_streamed_to_the_same_labels():
     assert streamed[0, -1] == 0 and streamed[-1, 0] > 0
     with tifffile.TiffFile("out/labels/B1.jp2.tif") as file:
         assert file.is_bigtiff and file.is_geotiff
+
+
+@pytest.mark.parametrize(("option", "value"), [("--mask", "m.png"), ("--band-files", "DAPI,GFP")])
+def test_a_run_that_forgets_an_option_of_the_folder_stops(option, value):
+    write_wells("A1")
+    cv2.imwrite("m.png", halves(left=0))
+    run("in", *FAST, option, value)
+    before = contents("out")
+    write_image("in/new.png")
+    for arguments in (["in"], ["in", "--force"], ["in/new.png"]):
+        message = run(*arguments, *FAST, status=2).stderr
+        assert value in message and f"{option} none" in message
+    assert contents("out") == before
+    assert tally("in", *FAST, option, "none")["segmented"] == 3
+    assert tally("in", *FAST)["up_to_date"] == 3

@@ -20,7 +20,7 @@ from segtool.errors import UsageError
 from segtool.images.formats import looks_like_image
 from segtool.images.sidecars import is_sidecar_name
 from segtool.store.layout import OUTPUT_FOLDERS, is_output, is_output_folder
-from segtool.store.sources import Source, SourceState
+from segtool.store.sources import ABSENT, Source, SourceState
 
 
 def _name_below(root: str, path: str) -> str | None:
@@ -185,10 +185,11 @@ class Inputs:
         name, (first, *others) = names[0], (os.path.join(self.root, each) for each in names)
         if name in self.sources or not self._is_wanted(name):
             return
-        if not self._exists(name):
-            self.refused[name] = Failure(name, f"its band file {first} is missing.")
-            return
-        self._add_source(first, name, is_named=False)
+        if self._exists(name):
+            self._add_source(first, name, is_named=False)
+        else:
+            problem = f"its band file {first} is missing."
+            self.sources[name] = Source(name, first, ABSENT, problem=problem)
         if source := self.sources.get(name):
             source = replace(source, band_files=tuple(self._request.band_files))
             self.sources[name] = with_files(source, "band", others)

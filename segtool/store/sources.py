@@ -31,6 +31,9 @@ class SourceState(Struct, frozen=True, gc=False):
         return (self.size, self.mtime_ns) == (other.size, other.mtime_ns)
 
 
+ABSENT = SourceState(0, 0, 0)  # of a missing file, for which the other files of its image stand in
+
+
 class SourceFile(Struct, frozen=True, gc=False):
     """One file of a source. `role` says what it gives, such as `band`, `mask` or `sidecar`."""
 
@@ -92,7 +95,7 @@ def _is_being_written(file: SourceFile) -> bool:
     try:
         return not file.state.looks_like(SourceState.of(os.stat(file.path)))
     except OSError as error:
-        return isinstance(error, FileNotFoundError)
+        return isinstance(error, FileNotFoundError) and file.state != ABSENT
 
 
 def compare(recorded: Sequence[SourceFile], present: Sequence[SourceFile]) -> Likeness:

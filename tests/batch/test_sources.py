@@ -231,3 +231,18 @@ def test_a_run_that_forgets_an_option_of_the_folder_stops(option, value):
     assert contents("out") == before
     assert tally("in", *FAST, option, "none")["segmented"] == 3
     assert tally("in", *FAST)["up_to_date"] == 3
+
+
+@pytest.mark.parametrize("was_segmented", [False, True])
+def test_a_group_without_its_first_file_is_a_failure_like_any_other(was_segmented):
+    write_wells("A1", "A2")
+    command = ("in", *FAST, "--band-files", "DAPI,GFP", "--prune")
+    if was_segmented:
+        run(*command)
+    Path("in/A2_DAPI.tif").rename("away.tif")
+    run(*command, status=1)
+    assert statuses()["A2_DAPI.tif"] == "failed"
+    assert Path("out/labels/A2_DAPI.tif.tif").exists() == was_segmented
+    assert CliRunner().invoke(main, ["export", "out", "--table", "all.csv"]).exit_code == 1
+    Path("away.tif").rename("in/A2_DAPI.tif")
+    assert tally(*command)["segmented"] == (not was_segmented)

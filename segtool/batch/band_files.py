@@ -3,6 +3,28 @@
 import re
 from collections.abc import Callable, Sequence
 
+# ImageXpress puts an id of its own after the part in each file's name.
+_FILE_ID = re.compile(r"[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}(?=\.\w+$)")
+
+
+def without_id(name: str) -> str:
+    return _FILE_ID.sub("", name)
+
+
+def group_with_ids(
+    name: str, parts: Sequence[str], with_ids: Callable[[str], Sequence[str]]
+) -> list[str] | None:
+    """As `band_group`, for a name in which an id follows the part. None for any other.
+
+    `with_ids` gives the names that are so without their ids. If several are, none is taken.
+    """
+    if match := _FILE_ID.search(name):
+        start, end = name[: match.start()], name[match.end() :]
+        if part := max(filter(start.endswith, parts), key=len, default=""):
+            bare = [start.removesuffix(part) + other + end for other in parts]
+            return [found[0] if len(found := with_ids(each)) == 1 else each for each in bare]
+    return None
+
 
 def band_group(name: str, parts: Sequence[str], exists: Callable[[str], bool]) -> list[str] | None:
     """A NAME for each of `parts`, among them `name`. None if it has no such part.

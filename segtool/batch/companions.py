@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from segtool.batch.band_files import without_id
 from segtool.batch.names import truth_candidates
 from segtool.batch.paths import absolute, below
 from segtool.errors import ImageError
@@ -23,6 +24,7 @@ class Listings:
 
     def __init__(self) -> None:
         self._names = functools.cache(self._list)
+        self._by_bare_name = functools.cache(self._index)
 
     @staticmethod
     def _list(folder: str) -> Collection[str] | None:
@@ -35,6 +37,17 @@ class Listings:
         folder, _, name = path.rpartition("/")
         names = self._names(folder)
         return os.path.lexists(path) if names is None else name in names
+
+    def with_ids(self, path: str) -> list[str]:
+        """The names of the files beside `path` that, without their ids, have its name."""
+        folder, _, name = path.rpartition("/")
+        return self._by_bare_name(folder).get(name, [])
+
+    def _index(self, folder: str) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for name in self._names(folder) or ():
+            index.setdefault(without_id(name), []).append(name)
+        return index
 
 
 def with_files(source: Source, role: str, paths: Iterable[str]) -> Source:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from segtool.batch.band_files import band_group
+from segtool.batch.band_files import band_group, group_with_ids
 from segtool.batch.companions import Listings, scenes_of, with_files, with_masks, with_sidecars
 from segtool.batch.paths import absolute, below, is_hidden, leads_back
 from segtool.batch.request import Failure, Request
@@ -159,7 +159,7 @@ class Inputs:
 
     def _add_file(self, path: str, name: str, is_named: bool = False) -> None:
         parts = self._request.band_files
-        group = band_group(name, parts, self._exists) if parts else None
+        group = self._group_of(name) if parts else None
         if not self._is_in_shard(group[0] if group else name):
             return
         hidden = is_hidden(name.rpartition("/")[2])
@@ -176,6 +176,15 @@ class Inputs:
             self._ungrouped += 1
         else:
             self._add_source(path, name, is_named)
+
+    def _group_of(self, name: str) -> list[str] | None:
+        parts, folder = self._request.band_files, os.path.dirname(name)
+
+        def with_ids(bare: str) -> list[str]:
+            found = self._listings.with_ids(os.path.join(self.root, bare))
+            return [os.path.join(folder, each) for each in found]
+
+        return group_with_ids(name, parts, with_ids) or band_group(name, parts, self._exists)
 
     def _exists(self, name: str) -> bool:
         return self._listings.exists(os.path.join(self.root, name))

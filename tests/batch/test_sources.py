@@ -246,3 +246,14 @@ def test_a_group_without_its_first_file_is_a_failure_like_any_other(was_segmente
     assert CliRunner().invoke(main, ["export", "out", "--table", "all.csv"]).exit_code == 1
     Path("away.tif").rename("in/A2_DAPI.tif")
     assert tally(*command)["segmented"] == (not was_segmented)
+
+
+def test_band_files_may_each_have_an_id():
+    Path("in/plate").mkdir(parents=True)
+    for index, start in enumerate(("A01_w1", "A01_w2", "A02_w1", "A02_w2", "A03_w2")):
+        tifffile.imwrite(
+            f"in/plate/{start}{index}B3F0C1D-0000-4A5B-8C9D-0123456789AB.tif", halves()
+        )
+    result = tally("in", *FAST, "--band-files", "w1,w2", status=1)
+    assert (result["segmented"], result["passed_over"]) == (2, 0)
+    assert [failure["image"] for failure in result["failures"]] == ["plate/A03_w1.tif"]

@@ -7,5 +7,11 @@ input:
   nodata: null         # A value that is no data, beyond what the file says.
   alpha: auto          # Or mask, or band: what a band that is tagged as alpha is.
   layers: auto         # Or planes, bands or colours: what an ambiguous file's layers are.
+  planes: all          # Or START:STOP:STEP, from 0: which frames or planes to take.
+  axes: auto           # Or t, z, tz or zt: whether a stack's planes are time or depth.
+link:
+  gap: 2               # A track outlives this many frames in which it is missed.
+  distance: auto       # Or how far a track may stray in a frame, in pixels. auto: two diameters.
+  waist: 0.75          # Towards 1: part more 3D objects where they narrow or dim. 0: part none.
 polygons:
   simplify: 0          # How far an outline may move, in pixels. 0: follow the pixels exactly.

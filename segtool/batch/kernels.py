@@ -98,7 +98,11 @@ def _exercise(destinations: Sequence[Destination]) -> None:
     for destination in destinations:
         profile = destination.profile
         warm_up(profile)
-        if writers := [kind for kind in destination.kinds if kind != "labels"]:
+        if "linked" in destination.kinds:
+            from segtool.pipelines import linking
+
+            linking.warm_up()
+        if writers := [kind for kind in destination.kinds if kind not in ("labels", "linked")]:
             profile = replace(profile, input=replace(profile.input, bands="all"))
             image = ArrayImage(np.zeros((1, 8, 8, 3), np.uint8), colour=True)
             result = segment_plane(image.plane(0), profile)

@@ -30,7 +30,7 @@ _own_tiles: Any = None  # in a worker: its `_Worker.tiles`
 
 class _Worker(NamedTuple):
     executor: Executor
-    tiles: memoryview  # done and in all; shared memory, since a kill would break a queue
+    tiles: memoryview  # done, in all, and 1 for frames. Shared memory: a kill would break a queue.
 
 
 class LocalWorkers:
@@ -63,7 +63,7 @@ class LocalWorkers:
             self._show_tiles()
         future = finished.pop()
         task, worker = self._busy.pop(future)
-        worker.tiles[0] = worker.tiles[1] = 0
+        worker.tiles[0] = worker.tiles[1] = worker.tiles[2] = 0
         self._show_tiles()
         if isinstance(future.exception(), BrokenExecutor):
             worker.executor.shutdown()
@@ -79,7 +79,8 @@ class LocalWorkers:
 
     def _show_tiles(self) -> None:
         counts = [worker.tiles for _, worker in self._busy.values()]
-        self._listener.tiles(sum(done for done, _ in counts), sum(total for _, total in counts))
+        done, total, frames = (sum(count[at] for count in counts) for at in range(3))
+        self._listener.tiles(done, total, "frame" if frames else "tile")
 
     def _load(self) -> None:
         # Imports make many objects and no garbage. Frozen, they cost the collector nothing
@@ -100,7 +101,7 @@ class LocalWorkers:
 
 
 def _new_worker() -> _Worker:
-    tiles = memoryview(mmap.mmap(-1, 16)).cast("q")
+    tiles = memoryview(mmap.mmap(-1, 24)).cast("q")
 
     def keep_tiles() -> None:
         global _own_tiles
@@ -109,5 +110,5 @@ def _new_worker() -> _Worker:
     return _Worker(forked_executor(1, keep_tiles), tiles)
 
 
-def _post_tiles(done: int, total: int) -> None:
-    _own_tiles[0], _own_tiles[1] = done, total
+def _post_tiles(done: int, total: int, unit: str) -> None:
+    _own_tiles[0], _own_tiles[1], _own_tiles[2] = done, total, unit == "frame"

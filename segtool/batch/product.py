@@ -1,11 +1,15 @@
 """One image from file to finished outputs, and what that will cost. Nothing is published here."""
 
+import contextlib
+import dataclasses
 import functools
+import os
 import time
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from segtool.batch import stacks
 from segtool.errors import ImageError
 from segtool.images.image import ArrayImage, Header, Image
 from segtool.images.limits import (
@@ -15,8 +19,9 @@ from segtool.images.limits import (
     memory_if_held,
 )
 from segtool.images.read import Origin, open_image, read_header, read_image, reading_settings
-from segtool.outputs.kinds import WHOLE_IMAGE_KINDS, check_extras
+from segtool.outputs.kinds import WHOLE_IMAGE_KINDS, Output, check_extras
 from segtool.pipelines.bands import check_band_count
+from segtool.pipelines.work import Work
 from segtool.profiles.schema import InputSettings, Profile, WatershedProfile
 from segtool.store import files
 from segtool.store.destination import Destination
@@ -32,7 +37,9 @@ _WINDOW_BYTES = 10**9
 _GRAPH_BYTES_PER_PIXEL = 7
 
 
-Caches = list[dict[str, Any] | None]  # for each plane, the stages that profiles share
+# Hears how many are done, of how many, and whether they are each a "tile" or a "frame".
+# Any thread may call it.
+Progress = Callable[[int, int, str], None]
 
 
 class Product(NamedTuple):
@@ -57,16 +64,28 @@ def estimate(origin: Origin, profiles: list[Profile], kinds: Collection[str] = (
             refusals.append(error)
         else:
             pixels = header.planes * header.height * header.width
-            streamed_memory = _WINDOW_BYTES + _GRAPH_BYTES_PER_PIXEL * pixels
-            costs.append(Cost(pixels, streamed_memory if is_streamed else memory_if_held(header)))
+            costs.append(Cost(pixels, _memory(header, is_streamed, is_shared=len(profiles) > 1)))
     if not costs:
         raise refusals[0]
     return Cost(sum(cost.pixels for cost in costs), max(cost.memory for cost in costs))
 
 
+def _memory(header: Header, is_streamed: bool, is_shared: bool) -> int:
+    if is_streamed:
+        return _WINDOW_BYTES + _GRAPH_BYTES_PER_PIXEL * header.height * header.width
+    in_flight = stacks.planes_at_once(header, os.cpu_count() or 1) * stacks.plane_memory(header)
+    is_held = is_shared and stacks.is_worth_sharing(header)
+    return max(in_flight, memory_if_held(header) * is_held)
+
+
 def _is_streamed(header: Header, profile: Profile, kinds: Collection[str]) -> bool:
-    """Raises ImageError if the image can be neither streamed nor held in memory."""
+    """Raises ImageError if the image can be neither streamed nor held in memory.
+
+    A stack is not streamed by windows, so each of its planes must be held.
+    """
     check_band_count(profile.input, header.bands)
+    stacks.check_linkable(header, kinds)
+    header = dataclasses.replace(header, plane_axes=())
     obstacle = _obstacle_to_streaming(header, profile, kinds)
     if not obstacle and is_worth_streaming(header, profile.input.max_megapixels):
         return True
@@ -91,84 +110,117 @@ def _obstacle_to_streaming(header: Header, profile: Profile, kinds: Collection[s
 
 
 class Producer:
-    """Makes one image's products. With `share`, they share its decoding and its stages.
+    """Makes one image's products. With `share`, they share its decoding and its stages."""
 
-    `progress` hears how many tiles are done, and of how many. Any thread may call it.
-    """
-
-    def __init__(
-        self, origin: Origin, *, threads: int, share: bool, progress: Callable[[int, int], None]
-    ) -> None:
+    def __init__(self, origin: Origin, *, threads: int, share: bool, progress: Progress) -> None:
         self.origin, self.threads, self.share, self.progress = origin, threads, share, progress
-        self._held: dict[InputSettings, tuple[ArrayImage, Caches]] = {}
+        self._held: dict[InputSettings, ArrayImage] = {}
+        self._caches: dict[InputSettings, dict[str, Any]] = {}
 
     def produce(self, destination: Destination) -> Product:
         """Read, segment and render. Raises ImageError."""
-        profile, started = destination.profile, time.perf_counter()
-        image, caches = self._open(destination)
-        with image:
+        started = time.perf_counter()
+        with contextlib.ExitStack() as stack:
+            image = stack.enter_context(self._open(destination))
             check_extras(destination.kinds, image.header.georeference)
             read = time.perf_counter()
-            results = self._segment(image, caches, profile)
+            results = stack.enter_context(self._segment(image, destination))
             segmented = time.perf_counter()
-            outputs = _render_all(image, results, destination)
-        rendered = time.perf_counter()
+            outputs = self._render_all(image, results, destination)
+            rendered = time.perf_counter()
+            facts = _facts(image.header, results)
         times = {
             "read": read - started,
             "segment": segmented - read,
             "render": rendered - segmented,
         }
-        notes = [*image.header.notes, *(note for result in results for note in result.notes)]
-        facts = dict(
-            zip(("height", "width", "bands"), image.shape, strict=True),
-            planes=len(results),
-            regions=tuple(int(result.regions) for result in results),
-            t0=tuple(None if result.t0 is None else float(result.t0) for result in results),
-            objects=tuple(result.object_count if result.is_judged else None for result in results),
-            background=tuple(map(_background_labels, results)),
-            scale=tuple(float(f"{result.scale:.4g}") for result in results),
-            band_names=image.header.band_names,
-            notes=tuple(dict.fromkeys(notes)),
-            seconds=round(rendered - started, 4),
-            times={step: round(seconds, 4) for step, seconds in times.items()},
-        )
+        facts["seconds"] = round(rendered - started, 4)
+        facts["times"] = {step: round(seconds, 4) for step, seconds in times.items()}
         return Product(outputs, facts)
 
-    def _open(self, destination: Destination) -> tuple[Image, Caches]:
+    def _open(self, destination: Destination) -> Image:
         profile, settings = destination.profile, reading_settings(destination.profile.input)
-        if _is_streamed(read_header(self.origin, settings), profile, destination.kinds):
-            return open_image(self.origin, settings), [None]
+        header = read_header(self.origin, settings)
+        if _is_streamed(header, profile, destination.kinds) or header.is_stack:
+            return open_image(self.origin, settings)
         if settings not in self._held:
-            image = read_image(self.origin, settings)
-            self._held[settings] = image, [{} if self.share else None for _ in image.pixels]
+            self._held[settings] = read_image(self.origin, settings)
         return self._held[settings]
 
-    def _segment(self, image: Image, caches: Caches, profile: Profile) -> list["Segmentation"]:
+    def _segment(
+        self, image: Image, destination: Destination
+    ) -> contextlib.AbstractContextManager[Sequence["Segmentation"]]:
         # Imported late, so that a file refused from its header never waits for Numba.
         from segtool.pipelines.api import segment_plane
 
-        progress = self.progress if image.is_streamed else None
-        return [
-            segment_plane(
-                image.plane(plane), profile, cache=cache, threads=self.threads, progress=progress
+        header, profile, cache = image.header, destination.profile, None
+        fits = stacks.is_worth_sharing(header) if header.is_stack else not image.is_streamed
+        if self.share and fits:
+            cache = self._caches.setdefault(reading_settings(profile.input), {})
+        if header.is_stack:
+            work = Work(
+                cache, self.threads, lambda done, total: self.progress(done, total, "frame")
             )
-            for plane, cache in enumerate(caches)
-        ]
+            return stacks.segmented_stack(image, destination, work)
+        progress = (lambda done, of: self.progress(done, of, "tile")) if image.is_streamed else None
+        result = segment_plane(
+            image.plane(0), profile, cache=cache, threads=self.threads, progress=progress
+        )
+        return contextlib.nullcontext([result])
+
+    def _render_all(
+        self, image: Image, results: Sequence["Segmentation"], destination: Destination
+    ) -> Outputs:
+        """A stack's kinds are written side by side, each from its own reading of the source."""
+        kinds = destination.kinds
+        if not isinstance(results, stacks.StackResults):
+            return {kind: _render(kind, image, results, destination) for kind in kinds}
+        reached = dict.fromkeys(kinds, 0)
+
+        def render_one(kind: str) -> Output:
+            def hear(plane: int) -> None:
+                reached[kind] = plane + 1
+                self.progress(sum(reached.values()) // len(kinds), len(results), "frame")
+
+            with open_image(self.origin, reading_settings(destination.profile.input)) as own:
+                return _render(kind, own, dataclasses.replace(results, on_read=hear), destination)
+
+        work = Work(threads=stacks.planes_at_once(image.header, self.threads))
+        return dict(zip(kinds, work.map(render_one, kinds), strict=True))
 
 
-def _background_labels(result: "Segmentation") -> tuple[int, ...] | None:
-    return tuple(result.is_background.nonzero()[0].tolist()) if result.is_judged else None
-
-
-def _render_all(
-    image: Image, results: Sequence["Segmentation"], destination: Destination
-) -> Outputs:
-    """The outputs of a streamed image go straight to disk."""
+def _render(
+    kind: str, image: Image, results: Sequence["Segmentation"], destination: Destination
+) -> Output:
+    """The outputs of a stack or a streamed image go straight to disk."""
     from segtool.outputs.render import render
 
-    outputs = {}
-    for kind in destination.kinds:
-        path = Path(files.temporary_path(destination.scratch)) if image.is_streamed else None
-        with files.writing_to(destination.out):
-            outputs[kind] = render(kind, image, results, destination.profile, path)
-    return outputs
+    is_large = image.is_streamed or image.header.is_stack
+    path = Path(files.temporary_path(destination.scratch)) if is_large else None
+    with files.writing_to(destination.out):
+        return render(kind, image, results, destination.profile, path)
+
+
+def _facts(header: Header, results: Sequence["Segmentation"]) -> dict[str, Any]:
+    """The fields of the record that describe the result."""
+    notes, planes = dict.fromkeys(header.notes), []
+    for result in results:
+        notes |= dict.fromkeys(result.notes)
+        planes.append(_plane_facts(result))
+    facts: dict[str, Any] = {name: tuple(plane[name] for plane in planes) for name in planes[0]}
+    copied = ("height", "width", "bands", "band_names", "planes", "plane_axes", "chosen")
+    facts |= {name: getattr(header, name) for name in copied}
+    if isinstance(results, stacks.StackResults) and (linked := results.stack.linked):
+        facts |= {"linked": linked.count, "parents": tuple(linked.parents.items())}
+    return facts | {"notes": tuple(notes)}
+
+
+def _plane_facts(result: "Segmentation") -> dict[str, Any]:
+    is_judged = result.is_judged
+    return {
+        "regions": int(result.regions),
+        "t0": None if result.t0 is None else float(result.t0),
+        "objects": result.object_count if is_judged else None,
+        "background": tuple(result.is_background.nonzero()[0].tolist()) if is_judged else None,
+        "scale": float(f"{result.scale:.4g}"),
+    }

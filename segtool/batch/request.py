@@ -93,8 +93,8 @@ class Listener:
     def advance(self) -> None:
         """One of them is over, well or badly."""
 
-    def tiles(self, done: int, total: int) -> None:
-        """How far the images that go tile by tile have got. `total` is 0 when there are none."""
+    def tiles(self, done: int, total: int, unit: str = "tile") -> None:
+        """How far the images that go by tiles or frames have got. With none, `total` is 0."""
 
     def end(self) -> None:
         """No more will be."""

@@ -22,7 +22,7 @@ _SUFFIXES = {
     "OpenEXR": ".exr",
     "layered picture": ".psd .psb .xcf .kra",
     "other picture": ".tga .pcx .dds .qoi .pfm .pam .sgi .ras .dpx",
-    "video": ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .wmv .flv .mts .m2ts .3gp .ogv .mxf .cine",
+    "video": ".mpg .mpeg .wmv .flv .mts .m2ts .3gp .ogv .mxf .cine",
 }
 _KINDS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _ZARR_FILES = (".zarray", ".zgroup", "zarr.json")

@@ -2,14 +2,14 @@
 
 import contextlib
 import datetime
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from segtool import __version__
-from segtool.batch.product import Producer, Product
+from segtool.batch.product import Producer, Product, Progress
 from segtool.errors import ImageError, SegtoolError
 from segtool.pipelines import ALGORITHM_VERSION
 from segtool.store import files
@@ -19,10 +19,8 @@ from segtool.store.publish import as_made_from, publish, publish_failure
 from segtool.store.records import Record, read_record
 from segtool.store.sources import Source
 
-Progress = Callable[[int, int], None]  # hears how many tiles are done, and of how many
 
-
-def _unheard(done: int, total: int) -> None:
+def _unheard(done: int, total: int, unit: str) -> None:
     pass
 
 

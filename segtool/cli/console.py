@@ -26,7 +26,7 @@ class Console(Listener):
         if self.bar is not None:
             self.bar.update()
 
-    def tiles(self, done: int, total: int) -> None:
+    def tiles(self, done: int, total: int, unit: str = "tile") -> None:
         if self.tile_bar is not None and (total != self.tile_bar.total or done < self.tile_bar.n):
             self.tile_bar.close()
             self.tile_bar = None
@@ -35,7 +35,7 @@ class Console(Listener):
         if self.tile_bar is None:
             from tqdm import tqdm
 
-            self.tile_bar = tqdm(total=total, initial=done, unit="tile", leave=False)
+            self.tile_bar = tqdm(total=total, initial=done, unit=unit, leave=False)
         self.tile_bar.update(done - self.tile_bar.n)
 
     def end(self) -> None:

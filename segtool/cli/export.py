@@ -12,7 +12,7 @@ from segtool.errors import UsageError
 if TYPE_CHECKING:
     from segtool.reports.export import Export
 
-_FILE_FORMATS = ("table", "counts", "coco")
+_FILE_FORMATS = ("table", "counts", "linked", "coco")
 # The formats to which each option applies, unless it applies to all.
 _FORMATS_OF = {
     "band_names": ("table",),
@@ -25,6 +25,7 @@ _FORMATS_OF = {
 @click.argument("out", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--table", type=OUTPUT_FILE, help="Write one CSV row per region of the run.")
 @click.option("--counts", type=OUTPUT_FILE, help="Write one CSV row per image and plane.")
+@click.option("--linked", type=OUTPUT_FILE, help="Write one CSV row per track or 3D object.")
 @click.option("--coco", type=OUTPUT_FILE, help="Write COCO instance annotations.")
 @click.option(
     "--crops",
@@ -64,6 +65,7 @@ def command(out: Path, force: bool, quiet: bool, **options: Any) -> None:
       segtool export out --table regions.csv
       segtool export out --counts - --no-border --metadata '(?P<well>[A-H]\\d+)'
       segtool export out --coco cells.json --category cell --no-background --min-area 50
+      segtool export out --linked tracks.csv
       segtool export out --crops cells --no-border
     """
     _check_destinations(options)
@@ -96,12 +98,14 @@ def _write(export: "Export", options: dict[str, Any]) -> None:
     from segtool.reports.coco import CocoOptions, coco_chunks
     from segtool.reports.counts import count_chunks
     from segtool.reports.crops import crop_files
+    from segtool.reports.linked import linked_chunks
     from segtool.reports.table import table_chunks
     from segtool.store.exports import write_export, write_folder_export
 
     contents = {
         "table": table_chunks(export, band_names=options["band_names"]),
         "counts": count_chunks(export),
+        "linked": linked_chunks(export),
         "coco": coco_chunks(export, CocoOptions(*(options[name] for name in CocoOptions._fields))),
     }
     for name, chunks in contents.items():
@@ -119,8 +123,8 @@ def _check_destinations(options: dict[str, Any]) -> None:
     given = {name: options[name] for name in (*_FILE_FORMATS, "crops") if options[name] is not None}
     if not given:
         raise UsageError(
-            "say what to write: --table FILE.csv, --counts FILE.csv, --coco FILE.json or "
-            "--crops FOLDER."
+            "say what to write: --table FILE.csv, --counts FILE.csv, --linked FILE.csv, "
+            "--coco FILE.json or --crops FOLDER."
         )
     taken: dict[object, str] = {}
     for name, path in given.items():

@@ -139,7 +139,7 @@ run_options = _together(
         "--save",
         multiple=True,
         metavar="KIND,...",
-        help="Outputs beside labels: overlay (the default), objects, mean, atoms, edges, "
+        help="Outputs beside labels: overlay (the default), objects, linked, mean, atoms, edges, "
         "strength, regions, polygons, cutout, rois.",
     ),
     jobs_option,

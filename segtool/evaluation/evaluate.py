@@ -6,6 +6,7 @@ from typing import NamedTuple
 from segtool.batch.request import Listener
 from segtool.errors import UsageError
 from segtool.evaluation.cases import folder_cases, run_case, with_sources, with_truth
+from segtool.evaluation.linked import score_linked_file
 from segtool.evaluation.runs import open_run
 from segtool.evaluation.scored import scored_bytes, scored_image
 from segtool.evaluation.scores import Score, pool, table_rows
@@ -38,6 +39,10 @@ def evaluate(
     scores = {
         name: row[0] for name, row in score_cases(cases, jobs=jobs, listener=listener).items()
     }
+    truths = {case.name: case.truth for case in cases}
+    for record in run.finished if run else ():
+        if record.name in scores:
+            scores[record.name] |= score_linked_file(out, record, truths[record.name])
     rows = [{"image": name, **score.measures()} for name, score in scores.items()]
     scored = {
         case.name: scored_image(out, case.label_files, case.truth, [scores[case.name]])

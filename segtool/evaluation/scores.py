@@ -21,6 +21,9 @@ DIRECTIONS = {
     "distance_error": -1,
     "uniformity": -1,
     "contrast": 1,
+    "linked_f1": 1,
+    "link_precision": 1,
+    "link_recall": 1,
 }
 # Those that punish too many regions as well as too few, so that their best is worth having.
 CHOOSING_MEASURES = ("covering", "pri", "vi", "boundary_f", "object_f1")

@@ -13,6 +13,7 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".tif", ".tiff", ".btf", ".tf8"}
     | {".webp", ".avif", ".heic", ".heif", ".hif", ".bmp", ".gif", ".jp2", ".j2k"}
     | {".pbm", ".pgm", ".ppm", ".pnm", ".vrt", ".czi", ".nd2", ".lif"}
+    | {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"}
 )
 # Camera raw files and thumbnails begin like a TIFF or JPEG, but what decodes is only a preview.
 _PREVIEW_SUFFIXES = frozenset(
@@ -42,6 +43,7 @@ _SIGNATURES = {
     "czi": rb"ZISRAWFILE",
     "nd2": rb"\xda\xce\xbe\x0a",
     "lif": rb"\x70\0\0\0....\x2a....<\0",
+    "video": rb"....(ftyp|moov|mdat|wide|free|skip|pnot)|RIFF....AVI |\x1a\x45\xdf\xa3",
 }
 
 
@@ -85,6 +87,7 @@ def looks_like_image(path: str | Path) -> bool:
     if suffix in _PREVIEW_SUFFIXES or suffix in _SIDECAR_SUFFIXES:
         return False
     try:
-        return file_format(path) is not None
+        # Sound and camera raw files come in the containers of video too.
+        return file_format(path) not in (None, "video")
     except OSError:
         return False

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from segtool.images.decoding import decoding_errors
 from segtool.images.georeference import Georeference
+from segtool.profiles.planes import source_position
 
 Pixels = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -49,7 +50,10 @@ class Header:
     pixel_size: PixelSize | None = None
     z_spacing: float | None = None  # in the unit of `pixel_size`
     frame_interval: float | None = None  # seconds
+    # The axis that `input.planes` chose along, the file's index of the first, and the step.
+    chosen: tuple[str, int, int] = ("", 0, 1)
     georeference: Georeference | None = None
+    is_video: bool = False
     is_picture: bool = False  # an everyday format, such as JPEG, whose labels are PNG, not TIFF
     streamable: bool = False  # whether a window costs only its own size, and not its plane's
     notes: tuple[str, ...] = ()  # how an ambiguous file was read
@@ -63,6 +67,11 @@ class Header:
         return math.prod(size for _, size in self.plane_axes)
 
     @property
+    def is_stack(self) -> bool:
+        """Whether it is read a plane at a time. A clip is, however short."""
+        return self.planes > 1 or self.is_video
+
+    @property
     def megapixels(self) -> float:
         """Of all planes together."""
         return self.planes * self.height * self.width / 1e6
@@ -71,6 +80,10 @@ class Header:
         """A plane's index along each of `plane_axes`."""
         indices = np.unravel_index(plane, [size for _, size in self.plane_axes] or [1])
         return {name: int(at) for (name, _), at in zip(self.plane_axes, indices, strict=False)}
+
+    def source_position(self, plane: int) -> dict[str, int]:
+        """A plane's `t` and `z`, as far as it has them, as its file counts them."""
+        return source_position(plane, self.plane_axes, self.chosen)
 
     def size_in_words(self) -> str:
         planes = f" x {self.planes} planes" if self.planes > 1 else ""
@@ -85,6 +98,9 @@ class Image(abc.ABC):
     @abc.abstractmethod
     def read(self, plane: int, rows: slice = ALL, columns: slice = ALL) -> Window:
         """A window of at least one pixel. Do not write to it. Raises ImageError."""
+
+    def count_frames(self, most: int) -> None:  # noqa: B027 (only a clip needs it)
+        """Make the header's number of planes exact, looking no further than so many."""
 
     def close(self) -> None:  # noqa: B027 (not every image has a file open)
         """Release the files."""

@@ -16,6 +16,7 @@ from segtool.images.layers import with_layers_as
 from segtool.images.limits import check_size, is_worth_streaming
 from segtool.images.readers import format_to_read, open_file
 from segtool.images.resampling import on_grid_of
+from segtool.images.stacks import frames_needed, with_planes_as
 from segtool.profiles.schema import InputSettings, Profile
 
 Origin = str | Path | ImageFiles
@@ -53,9 +54,9 @@ def read_for_profile(origin: Origin, profile: Profile) -> ArrayImage:
 
 
 def hold_or_stream(origin: Origin, settings: InputSettings) -> Image:
-    """An image to go through more than once: in memory, unless it is large and streamable."""
+    """An image to go through more than once: in memory, unless it is a stack or is streamed."""
     image = open_image(origin, settings)
-    if is_worth_streaming(image.header, settings.max_megapixels):
+    if image.header.is_stack or is_worth_streaming(image.header, settings.max_megapixels):
         return image
     return _loaded(image, settings)
 
@@ -75,11 +76,13 @@ def _assemble(origin: Origin, settings: InputSettings, may_decode: bool) -> Imag
                 image = on_failure.enter_context(open_file(Path(path), scene, as_labels=as_labels))
                 if may_decode and not (image.header.streamable and image.header.megapixels):
                     check_size(replace(image.header, plane_axes=()), settings.max_megapixels)
+                if may_decode and image.header.is_video:
+                    image.count_frames(frames_needed(settings.planes))
                 if own.layers == "planes":
                     image = with_layers_as(own.layers, image)
                 return WithNoData(_without_alpha(image, own, may_decode), own.nodata)
 
-        plain = InputSettings("all", "auto", settings.max_megapixels, None, "auto", "auto")
+        plain = replace_settings(settings, bands="all", nodata=None, alpha="auto", layers="auto")
         if files.bands:
             each = replace_settings(plain, alpha=settings.alpha)
             bands = [(name, path, opened(path, files.scene, each)) for name, path in files.bands]
@@ -93,6 +96,7 @@ def _assemble(origin: Origin, settings: InputSettings, may_decode: bool) -> Imag
                 is_painted = format_to_read(Path(files.mask)) in ("png", "gif", "bmp")
             mask = NotZero(opened(files.mask, 0, plain, as_labels=not is_painted))
             image = Masked(image, on_grid_of(image.header, mask, f"its mask {files.mask}"))
+        image = with_planes_as(settings, image, is_counted=may_decode)
         on_failure.pop_all()
     return image
 

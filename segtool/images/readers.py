@@ -44,6 +44,10 @@ def open_file(path: Path, scene: int = 0, *, as_labels: bool = False) -> Image:
             reader = getattr(_microscope_module(format_name), _MICROSCOPE_READERS[format_name])
             image: Image = reader(path, scene)
             return image
+        if format_name == "video":
+            from segtool.images.video import VideoImage
+
+            return VideoImage(path)
         has_sidecars = not as_labels and bool(gdal_sidecars(str(path)))
         has_world_file = not as_labels and bool(world_file(str(path)))
         if format_name == "tiff":

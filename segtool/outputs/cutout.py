@@ -14,10 +14,10 @@ from segtool.profiles.schema import Profile
 
 def write_cutout(file: File, image: Image, results: Sequence[LabelPlane], profile: Profile) -> str:
     """RGBA at full size."""
-    planes = [
+    planes = (
         partial(_object_rows, Picture(image, plane, profile), result)
         for plane, result in enumerate(results)
-    ]
+    )
     return write_lossless(file, image, planes)
 
 

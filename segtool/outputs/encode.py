@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import cv2
 import numpy as np
 
 from segtool.errors import ImageError
-from segtool.images.image import Image, Pixels
+from segtool.images.image import Header, Image, Pixels
 from segtool.images.rows import BAND_ROWS, row_bands
 
 File = Path | io.BytesIO
@@ -18,6 +19,7 @@ RowReader = Callable[[slice], Pixels]  # gives these rows of one plane, at full 
 
 _LONGEST_PNG_SIDE = 1_000_000  # libpng's limit.
 _UNITS_PER_CENTIMETRE = {"nm": 1e7, "µm": 1e4, "mm": 10, "cm": 1}
+_MOST_BYTES_WITHOUT_BIGTIFF = 2**35  # before compression, which leaves labels far below 4 GB
 _LARGEST_RESOLUTION = 2**32 - 1
 
 # Rows of a segmentation mostly repeat the row above.
@@ -55,46 +57,56 @@ def _encode(suffix: str, plane: Pixels, options: Sequence[int]) -> bytes:
 
 
 def write_lossless(
-    file: File, image: Image, planes: Sequence[RowReader], *, are_labels: bool = False
+    file: File,
+    image: Image,
+    planes: Iterable[RowReader],
+    *,
+    are_labels: bool = False,
+    as_tiff: bool = False,
 ) -> str:
     """PNG, but TIFF for what PNG cannot hold and the labels of all but pictures.
 
-    Returns the suffix.
+    Takes one plane at a time. Returns the suffix.
     """
     height, width, _ = image.shape
     place = image.header.georeference
     tags = [*(place.extratags if place else ()), *([_NODATA_ZERO] if are_labels else [])]
     if image.is_streamed:
-        _write_tiled_tiff(file, image, planes[0], tags)
+        _write_tiled_tiff(file, image, next(iter(planes)), tags)
         return ".tif"
-    stack = _gathered(planes, height, width)
-    fits_png = len(stack) == 1 and stack.itemsize <= 2
-    needs_tiff = are_labels and not image.header.is_picture
+    pages = (_gathered(read, height, width) for read in planes)
+    first = next(pages)
+    fits_png = image.header.planes == 1 and first.itemsize <= 2
+    needs_tiff = as_tiff or (are_labels and not image.header.is_picture)
     if fits_png and max(height, width) <= _LONGEST_PNG_SIDE and not needs_tiff:
-        write_chunks(file, [png(stack[0])])
+        write_chunks(file, [png(first)])
         return ".png"
-    _write_paged_tiff(file, image, stack, tags)
+    _write_paged_tiff(file, image, first, pages, tags)
     return ".tif"
 
 
-def _gathered(planes: Sequence[RowReader], height: int, width: int) -> Pixels:
+def _gathered(read: RowReader, height: int, width: int) -> Pixels:
     """Read by bands, so that a reader's wider temporary arrays never have the image's size."""
-    first_row = planes[0](slice(0, 1))
-    stack = np.empty((len(planes), height, *first_row.shape[1:]), first_row.dtype)
-    for plane, read in zip(stack, planes, strict=True):
-        for rows in row_bands(height, width):
-            plane[rows] = read(rows)
-    return stack
+    first_rows, *other_rows = row_bands(height, width)
+    band = read(first_rows)
+    plane = np.empty((height, *band.shape[1:]), band.dtype)
+    plane[first_rows] = band
+    for rows in other_rows:
+        plane[rows] = read(rows)
+    return plane
 
 
-def _write_paged_tiff(file: File, image: Image, stack: Pixels, tags: list[Any]) -> None:
+def _write_paged_tiff(
+    file: File, image: Image, first: Pixels, others: Iterator[Pixels], tags: list[Any]
+) -> None:
     """A page for each plane, with the image's plane order and pixel size."""
-    is_colour = stack.ndim == 4
-    nesting = image.header.plane_axes or ((("I", len(stack)),) if len(stack) > 1 else ())
+    is_colour, nesting = first.ndim == 3, image.header.plane_axes
     axes = "".join(name for name, _ in nesting)
-    stack = stack.reshape(*(size for _, size in nesting), *stack.shape[1:])
-    description = _description(image, axes, stack.dtype, is_colour)
-    _write_tiff(file, stack, is_colour, extratags=tags, **description)
+    is_huge = first.nbytes * image.header.planes > _MOST_BYTES_WITHOUT_BIGTIFF
+    options = _description(image, axes, is_colour, fits_imagej=first.itemsize <= 2 and not is_huge)
+    options |= {"shape": (*(size for _, size in nesting), *first.shape), "dtype": first.dtype}
+    pages = itertools.chain([first], others)
+    _write_tiff(file, pages, is_colour, extratags=tags, bigtiff=is_huge, **options)
 
 
 def _write_tiled_tiff(file: File, image: Image, read: RowReader, tags: list[Any]) -> None:
@@ -144,12 +156,17 @@ def _resolution(image: Image) -> dict[str, Any]:
     return {"resolution": resolution, "resolutionunit": "CENTIMETER"}
 
 
-def _description(image: Image, axes: str, dtype: np.dtype[Any], is_colour: bool) -> dict[str, Any]:
-    """ImageJ's kind where it fits, so that Fiji opens a calibrated hyperstack; else tifffile's."""
+def _description(image: Image, axes: str, is_colour: bool, fits_imagej: bool) -> dict[str, Any]:
+    """ImageJ's kind where it fits, so that Fiji opens a calibrated hyperstack.
+
+    Else OME's for time and depth, and tifffile's for other axes.
+    """
     if not axes and (image.header.georeference is not None or image.header.pixel_size is None):
         return {"metadata": None}
     metadata: dict[str, Any] = {"axes": axes.replace("Q", "I") + ("YXS" if is_colour else "YX")}
-    if axes not in ("", "T", "Z", "TZ") or dtype.itemsize > 2 or is_colour:
+    if axes not in ("", "T", "Z", "TZ") or not fits_imagej or is_colour:
+        if axes in ("T", "Z", "TZ", "ZT"):
+            return {"ome": True, "metadata": metadata | _ome_calibration(image.header)}
         return {"metadata": metadata, **_resolution(image)}
     options: dict[str, Any] = {"imagej": True, "metadata": metadata}
     if (size := image.header.pixel_size) is not None:
@@ -162,3 +179,15 @@ def _description(image: Image, axes: str, dtype: np.dtype[Any], is_colour: bool)
     if image.header.frame_interval and "T" in axes:
         metadata["finterval"] = image.header.frame_interval
     return options
+
+
+def _ome_calibration(header: Header) -> dict[str, Any]:
+    # Without a fixed identifier, equal results would give files that differ.
+    stated: dict[str, Any] = {"UUID": "00000000-0000-0000-0000-000000000000"}
+    if header.frame_interval:
+        stated["TimeIncrement"] = header.frame_interval
+    if (size := header.pixel_size) and size.unit in (*_UNITS_PER_CENTIMETRE, "m"):
+        for axis, length in zip("XYZ", (size.width, size.height, header.z_spacing), strict=True):
+            if length:
+                stated |= {f"PhysicalSize{axis}": length, f"PhysicalSize{axis}Unit": size.unit}
+    return stated

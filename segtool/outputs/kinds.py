@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 
 KINDS = (
     *("labels", "overlay", "mean", "atoms", "edges", "strength", "regions", "polygons"),
-    *("objects", "cutout", "rois"),
+    *("objects", "cutout", "rois", "linked"),
 )
+# These do not ask a profile that does not judge the background to have it judged.
+KINDS_WITHOUT_BACKGROUND = ("labels", "overlay", "mean", "atoms", "edges", "strength", "linked")
 # These are painted on the whole image at once, so it cannot be streamed.
 WHOLE_IMAGE_KINDS = ("edges", "strength")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from segtool.images.image import Image, Pixels
 from segtool.images.rows import row_bands
 from segtool.outputs.display import Picture
-from segtool.outputs.encode import File, write_lossless
+from segtool.outputs.encode import File, RowReader, write_lossless
 from segtool.outputs.planes import label_bands
 from segtool.structures.compiled import kernel
 
@@ -22,16 +23,14 @@ if TYPE_CHECKING:
 
 def write_mean(file: File, image: Image, results: Sequence[Segmentation], profile: Profile) -> str:
     """RGB, or RGBA with no-data transparent."""
-    sums = []
-    for plane, result in enumerate(results):
+    with_alpha = not all(band.all() for result in results for band in label_bands(result))
+
+    def painter(plane: int, result: Segmentation) -> RowReader:
         colours = map(Picture(image, plane, profile).rows, row_bands(*result.shape))
-        sums.append(_region_sums(zip(colours, label_bands(result), strict=True), result.regions))
-    with_alpha = any(each[0, 3] for each in sums)
-    planes = [
-        partial(_painted, _palette(each, with_alpha), result)
-        for each, result in zip(sums, results, strict=True)
-    ]
-    return write_lossless(file, image, planes)
+        sums = _region_sums(zip(colours, label_bands(result), strict=True), result.regions)
+        return partial(_painted, _palette(sums, with_alpha), result)
+
+    return write_lossless(file, image, starmap(painter, enumerate(results)))
 
 
 def _painted(palette: Pixels, result: Segmentation, rows: slice) -> Pixels:

@@ -25,8 +25,21 @@ _SHEET_GAP = 4
 
 
 def write_overlay(file: File, image: Image, results: Sequence[LabelPlane], profile: Profile) -> str:
-    """One picture. The planes of a stack lie side by side on it, in reading order."""
+    """A video of a clip. Else one picture, on which a stack's planes lie in reading order."""
     height, width = results[0].shape
+    if image.header.is_video:
+        from segtool.outputs.video import write_webm
+
+        size = fitted_size(height, width)
+        # A stretch of each frame's own would flicker.
+        frames = (
+            draw_outlines(
+                Picture(image, plane, profile).reduced(size), reduced_labels(result, size)
+            )
+            for plane, result in enumerate(results)
+        )
+        write_webm(file, frames, size, image.header.frame_interval)
+        return ".webm"
     columns = min(len(results), math.ceil(math.sqrt(len(results) * height / width)))
     rows = math.ceil(len(results) / columns)
     gap = min(_SHEET_GAP, LONGEST_SIDE // (8 * max(rows, columns)))

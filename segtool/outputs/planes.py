@@ -1,6 +1,6 @@
 """What writers need of one plane's labels, whether just found or read from a file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
 from segtool.images.image import Pixels
@@ -31,6 +31,23 @@ class ClassifiedPlane(Protocol):
     @property
     def classes(self) -> Sequence[int]:
         """For each label, from 0: the number of its class, from 1, or 0 for none."""
+
+
+@runtime_checkable
+class StackedPlane(Protocol):
+    """A plane that knows its place in a stack."""
+
+    @property
+    def position(self) -> dict[str, int]:
+        """Its `t` and `z`, as far as it has them."""
+
+    @property
+    def read_linked(self) -> Callable[[], Pixels] | None:
+        """Gives its plane of `linked`, if that is saved."""
+
+    @property
+    def linked_count(self) -> int:
+        """The highest number in all of `linked`."""
 
 
 def class_names(result: LabelPlane) -> tuple[str, ...]:

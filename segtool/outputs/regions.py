@@ -13,16 +13,26 @@ from segtool.images.rows import pixel_bands
 from segtool.outputs.csv_text import csv_bytes
 from segtool.outputs.encode import File, write_chunks
 from segtool.outputs.hulls import measure_hulls
-from segtool.outputs.planes import LabelPlane, class_names, classes_by_label, label_bands
+from segtool.outputs.planes import (
+    LabelPlane,
+    StackedPlane,
+    class_names,
+    classes_by_label,
+    label_bands,
+)
 from segtool.outputs.regions_kernels import ShapeSums, ValueSums, sum_rims, sum_shapes, sum_values
 from segtool.outputs.runs import Array, Runs, find_runs, strips
 from segtool.profiles.schema import Profile
+from segtool.stages.linking.spans import Overlaps, Spans, cut_by
 from segtool.structures.boundaries import distinct
 
 Table = dict[str, Array]
 
 # These follow all others, even in a table that joins images with different bands.
-LATER_COLUMNS = ("solidity", "equivalent_diameter_area", "feret_diameter_max", "class")
+LATER_COLUMNS = (
+    *("solidity", "equivalent_diameter_area", "feret_diameter_max"),
+    *("t", "z", "linked", "class"),
+)
 
 _RUNS_AT_ONCE = 1 << 20
 _ROWS_AT_ONCE = 1 << 12
@@ -41,20 +51,21 @@ def measure_regions(result: LabelPlane, image: Image | None = None, plane: int =
     """Measure one plane. Without the image there are no intensity columns."""
     runs = find_runs(label_bands(result))
     labels, sums = measure_shapes(runs)
-    values = {} if image is None else _measure_values(runs, pixel_bands(image, plane), labels)
+    values = {} if image is None else measure_values(runs, pixel_bands(image, plane), labels)
     pixel_size = None if image is None else image.header.pixel_size
     return {
         "plane": np.full(len(labels), plane),
         "label": labels,
-        **_position_columns(sums),
+        **position_columns(sums),
         "perimeter": _perimeters(runs)[labels],
         **_ellipse_columns(sums),
-        **_band_columns(values),
+        **band_columns(values),
         "touches_border": touches_border(runs, sums),
         "is_background": result.is_background[labels],
         "neighbors": _list_neighbors(runs, labels),
         **({} if pixel_size is None else _physical_columns(sums.area, pixel_size)),
         **_hull_columns(runs, labels, sums),
+        **_stack_columns(result, labels),
         **_class_column(result, labels),
     }
 
@@ -93,7 +104,7 @@ def _csv_lines(columns: dict[str, list[Any]]) -> bytes:
     return b"".join(line + ends[name] + b"\n" for line, name in zip(lines, classes, strict=True))
 
 
-def _position_columns(sums: ShapeSums) -> Table:
+def position_columns(sums: ShapeSums) -> Table:
     return {
         "area": sums.area,
         "centroid-0": sums.top + sums.y / sums.area,
@@ -140,6 +151,18 @@ def _hull_columns(runs: Runs, labels: Array, sums: ShapeSums) -> Table:
     }
 
 
+def _stack_columns(result: LabelPlane, labels: Array) -> Table:
+    """`linked` is the number that most of a region's pixels have in that output."""
+    if not isinstance(result, StackedPlane):
+        return {}
+    columns = {axis: np.full(len(labels), index) for axis, index in result.position.items()}
+    if result.read_linked:
+        own, linked = Spans.of(result.label_rows(slice(None))), Spans.of(result.read_linked())
+        commonest, _ = Overlaps.of(*cut_by(own, linked)).commonest(own.label.max() + 1)
+        columns["linked"] = commonest[labels]
+    return columns
+
+
 def _class_column(result: LabelPlane, labels: Array) -> Table:
     if not class_names(result):
         return {}
@@ -147,7 +170,7 @@ def _class_column(result: LabelPlane, labels: Array) -> Table:
     return {"class": np.array([classes.get(label, "") for label in labels.tolist()], object)}
 
 
-def _measure_values(runs: Runs, row_bands: Iterable[Array], labels: Array) -> Table:
+def measure_values(runs: Runs, row_bands: Iterable[Array], labels: Array) -> Table:
     """Each statistic as regions x bands: NaN where a band has no finite value in a region."""
     top = 0
     for strip in strips(row_bands):
@@ -165,7 +188,7 @@ def _measure_values(runs: Runs, row_bands: Iterable[Array], labels: Array) -> Ta
     }
 
 
-def _band_columns(values: Table) -> Table:
+def band_columns(values: Table) -> Table:
     return {
         f"intensity_{statistic}" + (f"-{band}" if bands.shape[1] > 1 else ""): column
         for statistic, bands in values.items()
@@ -173,12 +196,15 @@ def _band_columns(values: Table) -> Table:
     }
 
 
+def plain_unit(pixel_size: PixelSize) -> str:
+    """The unit is text from the file: only its letters and digits may reach a spreadsheet."""
+    return " ".join(re.findall(r"\w+", pixel_size.unit))
+
+
 def _physical_columns(area: Array, pixel_size: PixelSize) -> Table:
-    # The unit is text from the file: only its letters and digits may reach a spreadsheet.
-    unit = " ".join(re.findall(r"\w+", pixel_size.unit))
     return {
         "area_physical": area * (pixel_size.width * pixel_size.height),
-        "area_unit": np.full(len(area), f"{unit}^2", object),
+        "area_unit": np.full(len(area), f"{plain_unit(pixel_size)}^2", object),
     }
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "labels": "maps",
     "objects": "maps",
+    "linked": "maps",
     "atoms": "maps",
     "edges": "maps",
     "strength": "maps",

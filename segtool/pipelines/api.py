@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -88,14 +88,21 @@ def segment_plane(
         return scene if plane.is_streamed else whole(scene)
 
     work = Work(cache, threads, progress)
-    return _segment_scene(work.shared("image", profile.input, mapped), profile, work)
+    return segment_scene(work.shared("image", profile.input, mapped), profile, work)
 
 
-def _segment_scene(scene: Scene, profile: Profile, work: Work) -> Segmentation:
+def judging_profile() -> LearnedProfile:
+    """The profile that judges the background for those that do not."""
+    return cast(LearnedProfile, _builtin())
+
+
+def segment_scene(scene: Scene, profile: Profile, work: Work) -> Segmentation:
+    """Segment a plane whose range is already mapped."""
     uncut = msgspec.structs.replace(profile, regions=None, region_size=None)
     result = work.shared("tree", uncut, lambda: _run_pipeline(scene, uncut, work))
     if result.background is None:
-        judge = functools.partial(_run_pipeline, scene, _builtin(), Work(threads=work.threads))
+        unshared = Work(threads=work.threads, scale=work.scale)
+        judge = functools.partial(_run_pipeline, scene, judging_profile(), unshared)
         result = dataclasses.replace(result, background=judge)
     if profile.region_size is not None:
         area = result.area

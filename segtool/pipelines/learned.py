@@ -54,7 +54,9 @@ def find_scale(
     weights = model.maps or load_model("builtin").maps
     assert weights is not None
     network = MapNetwork(weights, scene.constants.colour_axes)
-    scale = choose_scale(pyramid, profile.scale, network, work, follow_objects=bool(model.maps))
+    scale = work.scale or choose_scale(
+        pyramid, profile.scale, network, work, follow_objects=bool(model.maps)
+    )
     own_network = network if model.maps else None
     recipe = Recipe(profile.watershed, profile.edges, model.edges, own_network, scale.is_scene)
     return rescale(pyramid, scale.ratio), recipe

@@ -1,9 +1,13 @@
 """What a pipeline may share and use while it works on one image."""
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from segtool.pipelines.scale import Scale
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -14,6 +18,7 @@ class Work:
     cache: dict[str, Any] | None = None
     threads: int = 1
     progress: Callable[[int, int], None] | None = None  # tiles done in this pass, and in all
+    scale: "Scale | None" = None  # the working scale, if the image is a plane of a stack
 
     def shared(self, stage: str, settings: Hashable, compute: Callable[[], Result]) -> Result:
         """A stage's result, kept until the stage is asked for with other settings."""
@@ -31,6 +36,20 @@ class Work:
             return
         with ThreadPoolExecutor(self.threads) as pool:
             yield from pool.map(function, items)
+
+    def stream(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """As `map`, but it takes only a few items ahead of the result that is being used."""
+        if self.threads == 1:
+            yield from map(function, items)
+            return
+        with ThreadPoolExecutor(self.threads) as pool:
+            waiting: deque[Future[Result]] = deque()
+            for item in items:
+                waiting.append(pool.submit(function, item))
+                if len(waiting) > 2 * self.threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
 
     def over_tiles(
         self, function: Callable[[Item], Result], tiles: Sequence[Item]

@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import msgspec
 import yaml
@@ -30,6 +30,7 @@ from segtool.profiles.layers import (
     resolve_path,
 )
 from segtool.profiles.models import builtin_models, model_content
+from segtool.profiles.planes import plane_slice
 from segtool.profiles.schema import LearnedProfile, Profile
 
 __all__ = [
@@ -114,6 +115,14 @@ def _check_combinations(entries: Layer) -> None:
             f"{limits.place}: 'input.range' must be [low, high] with low below high, "
             f"not {list(limits.value)}."
         )
+    planes = entries["input.planes"]
+    try:
+        plane_slice(cast(str | int, planes.value))
+    except ValueError as error:
+        raise ProfileError(
+            f"{planes.place}: 'input.planes' must be all, one index or START:STOP:STEP with a step "
+            f"from 1 up, such as 0:100:5, not {planes.value!r}."
+        ) from error
     weights = [entries[key] for key in ("merge.alpha", "merge.lambda") if key in entries]
     if weights and not any(weight.value for weight in weights):
         raise ProfileError(

@@ -22,6 +22,8 @@ class InputSettings(Section, frozen=True):
     nodata: float | None
     alpha: Literal["auto", "mask", "band"]
     layers: Literal["auto", "planes", "bands", "colours"]
+    planes: str | int  # "all", one index, or START:STOP:STEP
+    axes: Literal["auto", "t", "z", "tz", "zt"]
 
 
 class WatershedSettings(Section, frozen=True):
@@ -70,6 +72,12 @@ class PolygonSettings(Section, frozen=True):
     simplify: Amount
 
 
+class LinkSettings(Section, frozen=True):
+    gap: Annotated[int, Meta(ge=0, le=100)]
+    distance: Literal["auto"] | Annotated[float, Meta(gt=0, le=1e9)]
+    waist: Share
+
+
 class CommonSettings(Section, frozen=True, tag_field="pipeline"):
     """What every profile has. At most one of `regions` and `region_size` is set."""
 
@@ -78,6 +86,7 @@ class CommonSettings(Section, frozen=True, tag_field="pipeline"):
     region_size: Count | None
     input: InputSettings
     polygons: PolygonSettings
+    link: LinkSettings
 
 
 class WatershedProfile(CommonSettings, frozen=True):

@@ -16,7 +16,7 @@ class Selection(NamedTuple):
     min_area: int = 0
     max_area: int | None = None
 
-    def keeps(self, area: int, touches_border: bool, is_background: bool) -> bool:
+    def keeps(self, area: float, touches_border: bool, is_background: bool) -> bool:
         if (self.no_background and is_background) or (self.no_border and touches_border):
             return False
         return self.min_area <= area <= (self.max_area or math.inf)

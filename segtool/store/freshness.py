@@ -12,9 +12,12 @@ from segtool.store.files import checksum_if_readable
 from segtool.store.records import Record, WrittenFile
 from segtool.store.sources import Source, compare
 
+_SHOW_LINKS = ("regions", "polygons")  # These have a column `linked` once that kind is saved.
+
 # Settings that leave the labels alone, and the kinds that each can alter. Any other alters all.
 KINDS_ALTERED_BY: dict[str, tuple[str, ...]] = {
     "polygons.simplify": ("polygons",),
+    **dict.fromkeys(("link.gap", "link.distance", "link.waist"), ("linked", *_SHOW_LINKS)),
 }
 
 UNREADABLE = "the image cannot be read"
@@ -82,11 +85,13 @@ def gives_same_labels(record: Record, destination: Destination) -> bool:
 
 def altered_kinds(record: Record, destination: Destination) -> set[str]:
     """The kinds that would come out differently even from the same labels."""
+    gains_links = "linked" in destination.kinds and not record.file("linked")
+    altered = set(_SHOW_LINKS if gains_links and record.planes > 1 else ())
     if record.settings_digest == destination.digest:
-        return set()
+        return altered
     old, new = flat_settings(record.settings), flat_settings(destination.settings)
     changed = [key for key in KINDS_ALTERED_BY if old.get(key) != new.get(key)]
-    return {kind for key in changed for kind in KINDS_ALTERED_BY[key]}
+    return altered | {kind for key in changed for kind in KINDS_ALTERED_BY[key]}
 
 
 def is_intact(out: str, file: WrittenFile) -> bool:

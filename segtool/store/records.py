@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from segtool.errors import ImageError, ProfileError, UsageError
 from segtool.images.files import ImageFiles
 from segtool.profiles.load import stored_profile
+from segtool.profiles.planes import source_position
 from segtool.profiles.schema import Profile
 from segtool.store.sources import Likeness, SourceFile, SourceState, compare, image_files, may_exist
 
@@ -63,6 +64,10 @@ class Record(Struct, frozen=True, kw_only=True):
     bands: int = 0
     band_names: tuple[str, ...] = ()
     planes: int = 0
+    plane_axes: tuple[tuple[str, int], ...] = ()  # these two as in the image's header
+    chosen: tuple[str, int, int] = ("", 0, 1)
+    linked: int | None = None  # how many tracks or 3D objects that output has
+    parents: tuple[tuple[int, int], ...] = ()  # each daughter track, and its mother
     regions: tuple[int, ...] = ()
     t0: tuple[float | None, ...] = ()
     objects: tuple[int | None, ...] = ()  # None for a plane whose objects were not judged
@@ -95,6 +100,10 @@ class Record(Struct, frozen=True, kw_only=True):
             return stored_profile(self.settings)
         except ProfileError as error:
             raise ImageError(f"its record has unknown settings ({error}) Run it again.") from error
+
+    def position(self, plane: int) -> dict[str, int]:
+        """A plane's `t` and `z`, as far as it has them, as its source counts them."""
+        return source_position(plane, self.plane_axes, self.chosen)
 
     def source_files(self, place: str) -> list[SourceFile]:
         """The source's files as they were read, with the paths they have if it is at `place`."""

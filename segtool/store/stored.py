@@ -1,10 +1,11 @@
 """What can still be had of a finished image: its outputs and, if it is unchanged, its source."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -17,22 +18,67 @@ from segtool.images.limits import is_worth_streaming
 from segtool.images.read import hold_or_stream
 from segtool.images.readers import open_file
 from segtool.images.rows import row_bands
+from segtool.pipelines.work import Work
 from segtool.profiles.load import load_profile
 from segtool.store.files import checksum
 from segtool.store.freshness import is_intact
 from segtool.store.records import Record
 
+if TYPE_CHECKING:
+    from segtool.pipelines.segmentation import Segmentation
+
 _RESTORE = "Run segtool again to restore it."
+
+
+@dataclass
+class _Shared:
+    """What the planes of one result have in common, each part found or opened only once."""
+
+    out: Path
+    record: Record
+    open_files: contextlib.ExitStack
+
+    @cached_property
+    def is_as_written(self) -> bool:
+        return is_as_written(self.out, self.record, "labels")
+
+    @cached_property
+    def linked(self) -> Image | None:
+        """Of a stack. It no longer fits labels that were edited."""
+        if not (self.record.plane_axes and self.is_as_written):
+            return None
+        return self.open_files.enter_context(open_linked(self.out, self.record))
+
+    @cached_property
+    def judge(self) -> "Callable[[int], Segmentation] | None":
+        """Gives the result of `default` for a plane, as a run would have. None with no source."""
+        from segtool.pipelines.api import segment_plane
+
+        source = self.open_files.enter_context(open_source(self.out, self.record))
+        if source is None:
+            return None
+        profile = replace(load_profile("default"), input=self.record.profile().input)
+        if not source.header.is_stack:
+            return lambda plane: segment_plane(source.plane(plane), profile)
+        from segtool.pipelines.stack import StackRequest, plane_segmenter
+        from segtool.pipelines.stack_constants import held
+
+        planes = [source.plane(plane) for plane in range(source.header.planes)]
+        segment = plane_segmenter(planes, StackRequest(profile, True, None, 1), Work())
+        return lambda plane: segment(plane, held(planes[plane]))[0]
 
 
 @dataclass
 class StoredPlane:
     """One plane of a run's label file."""
 
-    out: Path
-    record: Record
+    shared: _Shared
     file: Image
     plane: int
+
+    @property
+    def record(self) -> Record:
+        return self.shared.record
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -42,29 +88,41 @@ class StoredPlane:
         return self.file.read(self.plane, rows, columns)[0][..., 0].astype(np.int32, copy=False)
 
     @property
+    def position(self) -> dict[str, int]:
+        return self.record.position(self.plane)
+
+    @property
+    def read_linked(self) -> Callable[[], Pixels] | None:
+        if (linked := self.shared.linked) is None:
+            return None
+        return lambda: linked.read(self.plane)[0][..., 0].astype(np.int32)
+
+    @property
+    def linked_count(self) -> int:
+        return self.record.linked or 0
+
+    @property
     def class_names(self) -> tuple[str, ...]:
         return self.record.class_names
 
     @property
     def classes(self) -> tuple[int, ...]:
         """For each label, from 0. In an edited file the numbers may mean other regions."""
-        is_known = self.record.classes and is_as_written(self.out, self.record, "labels")
+        is_known = self.record.classes and self.shared.is_as_written
         return self.record.classes[self.plane] if is_known else ()
 
     @cached_property
     def is_background(self) -> Pixels:
         """For each label, from 0: as recorded or, failing that, as `default` judges it now."""
         recorded = self.record.background[self.plane] if self.record.background else None
-        if recorded is not None and is_as_written(self.out, self.record, "labels"):
+        if recorded is not None and self.shared.is_as_written:
             return np.isin(np.arange(self.record.regions[self.plane] + 1), recorded)
         from segtool.pipelines.api import segment_plane
 
-        profile = replace(load_profile("default"), input=self.record.profile().input)
-        with open_source(self.out, self.record) as source:
-            if source is None:
-                judge = segment_plane(self._drawn().plane(0), load_profile("default"))
-            else:
-                judge = segment_plane(source.plane(self.plane), profile)
+        if self.shared.judge is None:
+            judge = segment_plane(self._drawn().plane(0), load_profile("default"))
+        else:
+            judge = self.shared.judge(self.plane)
         return judge.votes_on(self.label_rows).votes > 0
 
     def _drawn(self) -> ArrayImage:
@@ -79,8 +137,10 @@ class StoredPlane:
 @contextlib.contextmanager
 def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
     """An image's label planes. Raises ImageError."""
-    with _own_png(out, record) or _any_label_file(out, record) as labels:
-        yield [StoredPlane(out, record, labels, plane) for plane in range(record.planes)]
+    with contextlib.ExitStack() as open_files:
+        labels = open_files.enter_context(_own_png(out, record) or _any_label_file(out, record))
+        shared = _Shared(out, record, open_files)
+        yield [StoredPlane(shared, labels, plane) for plane in range(record.planes)]
 
 
 def _own_png(out: Path, record: Record) -> Image | None:
@@ -105,8 +165,16 @@ def _any_label_file(out: Path, record: Record) -> Iterator[Image]:
         if (header.planes, *file.shape[:2]) != (record.planes, record.height, record.width):
             raise ImageError(f"{path} is not the size of its image. {_RESTORE}")
         # An edited file may hold colours or negative numbers, which only `labels_in` sorts out.
-        is_streamed = is_worth_streaming(header, limit) and is_as_written(out, record, "labels")
+        is_large = header.is_stack or is_worth_streaming(header, limit)
+        is_streamed = is_large and is_as_written(out, record, "labels")
         yield file if is_streamed else ArrayImage(labels_in(file, limit)[..., np.newaxis])
+
+
+def open_linked(out: Path, record: Record) -> contextlib.AbstractContextManager[Image | None]:
+    """None if that output was not saved, or has been changed."""
+    if not is_as_written(out, record, "linked"):
+        return contextlib.nullcontext()
+    return open_file(out / str(record.file("linked")), as_labels=True)
 
 
 def open_source(out: Path, record: Record) -> contextlib.AbstractContextManager[Image | None]:

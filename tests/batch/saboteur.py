@@ -33,7 +33,7 @@ def produce_with_mishaps(producer, destination, produce=product.Producer.produce
     if source.name.startswith("herald"):
         source.with_name("late.png").write_bytes(source.read_bytes())
     while source.name.startswith("tiled") and not Path("go-on").exists():
-        producer.progress(3, 7)
+        producer.progress(3, 7, "tile")
         time.sleep(0.02)
     return produce(producer, destination)
 

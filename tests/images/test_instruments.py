@@ -22,7 +22,7 @@ def scenes(path):
 
 def test_every_image_gives_its_stated_size_mean_pixel_size_and_place(data):
     rows = rows_of(data / "formats/manifest.tsv")
-    for row in (row for row in rows if row["mean"] and not row["path"].startswith("video")):
+    for row in (row for row in rows if row["mean"]):
         images = scenes(data / "formats" / row["path"])
         headers = [image.header for image in images]
         for side in ("height", "width"):

@@ -1,0 +1,118 @@
+"""From the results of a stack's planes to `linked`: one number for one thing, through them all."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from segtool.pipelines.nodata import over_bands
+from segtool.pipelines.segmentation import Segmentation
+from segtool.pipelines.spool import Spool
+from segtool.profiles.schema import LinkSettings
+from segtool.stages.linking.sections import SectionJoiner, Sections
+from segtool.stages.linking.spans import Spans
+from segtool.stages.linking.tracking import Frame, Tracker
+from segtool.structures.arrays import Array, Bytes, Indices, Labels
+
+Evidence = Frame | Sections
+
+
+def frame_evidence(result: Segmentation, pixels: Bytes, *, has_background: bool) -> Frame:
+    """What linking along time alone needs of a plane. Without a background, all is followed."""
+    is_background = result.is_background if has_background else np.zeros(result.regions + 1, bool)
+    return Frame(Spans.of(result.labels), is_background, _smooth_grey(pixels))
+
+
+def section_evidence(result: Segmentation, pixels: Bytes) -> Sections:
+    """What linking along Z needs of a plane."""
+    return Sections.of(result.labels, result.is_background, _smooth_grey(pixels))
+
+
+def _smooth_grey(pixels: Bytes) -> Bytes:
+    bands = pixels.shape[2]
+    if bands == 3:
+        grey = cv2.transform(pixels, np.full((1, 3), 1 / 3))
+    else:
+        grey = (over_bands(np.add, pixels.astype(np.uint32)) // bands).astype(np.uint8)
+    return np.asarray(cv2.blur(grey, (3, 3)), np.uint8)
+
+
+class Geometry(NamedTuple):
+    planes: Array  # the index of each plane, as separate series x time x depth
+    height: int
+    width: int
+    z_step: float  # in pixels
+
+
+class LinkedStack:
+    """The planes of `linked`. `evidence` comes in the order of `geometry.planes`."""
+
+    def __init__(
+        self,
+        evidence: Iterable[Evidence],
+        geometry: Geometry,
+        settings: LinkSettings,
+        spool: Spool[Spans],
+    ) -> None:
+        self._geometry, self._settings, self._spool = geometry, settings, spool
+        self._numbers: dict[int, Indices] = {}  # for each plane, the table of its series
+        self.count = 0
+        self.parents: dict[int, int] = {}
+        stream = iter(evidence)
+        for series in geometry.planes:
+            numbers, parents = self._link_series(series, stream)
+            self.parents |= {self.count + child: self.count + of for child, of in parents.items()}
+            numbers[numbers > 0] += self.count
+            self.count = max(self.count, int(numbers.max()))
+            self._numbers |= dict.fromkeys(series.ravel().tolist(), numbers)
+
+    def plane(self, index: int) -> Labels:
+        return self._spool[index].renumbered(self._numbers[index]).painted(self._geometry.width)
+
+    def _link_series(
+        self, series: Array, stream: Iterator[Evidence]
+    ) -> tuple[Indices, dict[int, int]]:
+        frames, depth = series.shape
+        if frames == 1 and depth > 1:
+            return self._join_sections(series[0], stream), {}
+        _, height, width, z_step = self._geometry
+        distance = None if self._settings.distance == "auto" else self._settings.distance
+        tracker = Tracker((depth, height, width), self._settings.gap, distance, z_step)
+        for planes in series.tolist():
+            frame = next(stream) if depth == 1 else self._volume(planes, stream)
+            assert isinstance(frame, Frame)
+            followed = tracker.follow(frame)
+            ends = np.searchsorted(followed.start, np.arange(depth + 1) * height * width)
+            for plane, first, end in zip(planes, ends, ends[1:], strict=False):
+                self._spool[plane] = followed.where(slice(first, end))
+        return tracker.finish()
+
+    def _join_sections(self, planes: Iterable[int], stream: Iterator[Evidence]) -> Indices:
+        joiner, planes = SectionJoiner(self._settings.waist), list(planes)
+        sections = (each for each in islice(stream, len(planes)) if isinstance(each, Sections))
+        below = own = next(sections)
+        for plane, above in zip(planes, chain(sections, [None]), strict=True):
+            above = above or own
+            self._spool[int(plane)] = joiner.add(below, own, above)
+            below, own = own, above
+        return joiner.finish()
+
+    def _volume(self, planes: list[int], stream: Iterator[Evidence]) -> Frame:
+        """The 3D objects of one time."""
+        numbers = self._join_sections(planes, stream)
+        area = math.prod(self._geometry[1:3])
+        parts = [self._spool[plane].renumbered(numbers) for plane in planes]
+        parts = [part._replace(start=part.start + z * area) for z, part in enumerate(parts)]
+        return Frame(Spans.joined(parts), np.zeros(numbers.max() + 1, np.bool_))
+
+
+def warm_up() -> None:
+    """Compile, or load from the cache, the kernels of linking."""
+    labels, grey = np.ones((2, 2), np.int32), np.zeros((2, 2), np.uint8)
+    Spans.of(labels).means(grey, 2)
+    joiner, plane = SectionJoiner(waist=0.5), Sections.of(labels, np.zeros(2, np.bool_), grey)
+    joiner.add(plane, plane, plane)
+    joiner.finish()

@@ -1,0 +1,272 @@
+"""Follows regions, or 3D objects, from frame to frame.
+
+Each track is moved on by its velocity, and takes the region that it then overlaps best or,
+failing that, the nearest of a like size. One that the segmentation lost in a neighbour keeps its
+pixels for a while, if they still look as they did. A new region beside a track may be a daughter.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from segtool.stages.linking.lineage import Lineage, Numbering
+from segtool.stages.linking.spans import Overlaps, Shape, Spans, cut_by, patched
+from segtool.structures.arrays import Array, Bytes, Flags
+
+MOST_HELD_FRAMES = 10
+_LEAST_IOU = 0.2
+_REACH = 2.0  # how far a track may be from where it was expected, in its own diameters
+_LEAST_SIZE_RATIO, _LEAST_SISTER_RATIO = 0.25, 0.4
+_STEADY_SIZE_RATIO = 0.75  # A region that changes more has a new outline, not a new velocity.
+_LIKE_LEVELS = 10  # grey levels
+_MOST_NOISE = 4  # grey levels of change between smoothed frames
+_NEIGHBOURS = 4
+
+
+class Frame(NamedTuple):
+    regions: Spans  # of the whole frame; label 0 is never followed
+    is_background: Flags  # for each label, from 0
+    grey: Bytes | None = None  # the smoothed picture of a 2D frame
+
+
+class _Things(NamedTuple):
+    """Regions or tracks, a row for each. Row 0 stands for none."""
+
+    area: Array
+    centre: Array  # planes, rows and columns
+    level: Array  # mean grey
+    is_background: Array
+
+
+class _Tracks(NamedTuple):
+    number: Array
+    velocity: Array  # per frame
+    missed: Array  # frames since it had pixels
+    held: Array  # frames since it had a region of its own
+
+
+class Tracker:
+    """Give it the frames in order, and then `finish`.
+
+    A track outlives `gap` frames without pixels. `distance` is how far, in pixels, it may be from
+    where it was expected; None is twice its diameter. `z_step` is in pixels too.
+    """
+
+    def __init__(self, shape: Shape, gap: int, distance: float | None, z_step: float = 1) -> None:
+        self._shape, self._gap, self._distance = shape, gap, distance
+        self._steps = np.array([z_step, 1, 1])
+        self._lineage, self._grey = Lineage(), np.zeros(0, np.uint8)
+        nothing = np.zeros(1, np.int64)
+        self._tracks = _Tracks(nothing, np.zeros((1, 3)), nothing, nothing)
+        self._things = _Things(np.zeros(1), np.zeros((1, 3)), np.zeros(1), np.zeros(1, np.bool_))
+        self._masks = Spans(nothing[:0], nothing[:0], np.zeros(0, np.int32))
+
+    def follow(self, frame: Frame) -> Spans:
+        """The frame in provisional numbers."""
+        regions = self._measure(frame.regions, frame.is_background, frame.grey)
+        is_still = self._find_still(frame)
+        travel = self._tracks.velocity * (self._tracks.missed[:, None] + 1)
+        expected = self._things._replace(centre=self._things.centre + travel)
+        masks = self._masks.shifted(np.rint(travel).astype(np.int64), self._shape)
+        pieces, under = cut_by(masks, frame.regions)
+        overlaps = Overlaps.of(pieces, under)
+
+        track_of = np.zeros(len(regions.area), np.int64)
+        self._match_by_overlap(track_of, overlaps, regions)
+        held = self._hold(track_of, pieces, under, overlaps, frame.grey)
+        self._match_by_distance(track_of, held, expected, regions, is_still)
+        is_new = (track_of == 0) & (regions.area > 0)
+        divisions = self._find_divisions(track_of, is_new & ~is_still, expected, regions)
+        self._begin_tracks(track_of, is_new, divisions, overlaps, regions)
+
+        linked = patched(frame.regions.renumbered(track_of), held)
+        numbered = linked.renumbered(self._tracks.number)
+        self._advance(linked, track_of, regions, is_still, frame.grey)
+        return numbered
+
+    def finish(self) -> Numbering:
+        return self._lineage.settle(self._tracks.number[self._tracks.held == 0])
+
+    def _measure(self, spans: Spans, is_background: Array, grey: Bytes | None) -> _Things:
+        count = len(is_background)
+        area = spans.areas(count)
+        area[0] = 0
+        level = np.zeros(count) if grey is None else spans.means(grey, count)
+        return _Things(area, spans.centres(self._shape, count), level, is_background)
+
+    def _find_still(self, frame: Frame) -> Array:
+        """Which regions changed no more than noise does, so that they neither moved nor divided."""
+        if frame.grey is None or not self._grey.size:
+            return np.zeros(len(frame.is_background), np.bool_)
+        change = np.asarray(cv2.absdiff(frame.grey, self._grey), np.uint8)
+        sample = np.sort(change[::8, ::8], axis=None)
+        noise = min(2 * sample[: max(len(sample) * 9 // 10, 1)].mean() + 0.25, _MOST_NOISE)
+        return np.asarray(frame.regions.means(change, len(frame.is_background)) < noise)
+
+    def _match_by_overlap(self, track_of: Array, overlaps: Overlaps, regions: _Things) -> None:
+        track, region, shared = overlaps
+        old, new = self._things.area[track], regions.area[region]
+        iou = shared / np.maximum(old + new - shared, 1)
+        looks_alike = abs(self._things.level[track] - regions.level[region]) < _LIKE_LEVELS
+        fits = (iou > _LEAST_IOU) | (looks_alike & (2 * shared > np.minimum(old, new)))
+        fits &= (self._things.is_background[track] == regions.is_background[region]) | (iou > 0.5)
+        fits &= region > 0
+        merit = iou * 0.8 ** self._tracks.missed[track]
+        _assign(track_of, track[fits], region[fits], -merit[fits])
+
+    def _hold(
+        self, track_of: Array, pieces: Spans, under: Array, overlaps: Overlaps, grey: Bytes | None
+    ) -> Spans:
+        """The pixels of the tracks that have no region, but are still to be seen within another."""
+        if grey is None:
+            return pieces.where(slice(0))
+        tracks, count = self._tracks, len(self._tracks.number)
+        host, shared = overlaps.commonest(count)
+        may_hold = (2 * shared > self._things.area) & (tracks.held < MOST_HELD_FRAMES) & (host > 0)
+        may_hold[track_of] = False
+        for track in np.flatnonzero(may_hold):
+            may_hold[track] = not self._lineage.is_doubtful(tracks.number[track])
+        inside = pieces.where(may_hold[pieces.label] & (under == host[pieces.label]))
+        level = inside.means(grey, count)
+        return inside.where((abs(level - self._things.level) < _LIKE_LEVELS)[inside.label])
+
+    def _match_by_distance(
+        self, track_of: Array, held: Spans, expected: _Things, regions: _Things, is_still: Array
+    ) -> None:
+        is_free = (expected.area > 0) & ~expected.is_background
+        is_free[track_of] = is_free[held.label] = False
+        is_open = (track_of == 0) & (regions.area > 0) & ~regions.is_background & ~is_still
+        track, region = self._near(expected, is_free, regions, is_open)
+        distance = self._length(expected.centre[track] - regions.centre[region])
+        reach = self._distance or _REACH * self._diameter(expected.area[track])
+        likeness = _ratio(expected.area[track], regions.area[region])
+        fits = (distance <= reach) & (likeness > _LEAST_SIZE_RATIO)
+        cost = distance / reach - np.log(likeness) / 2 + 0.1 * self._tracks.missed[track]
+        _assign(track_of, track[fits], region[fits], cost[fits])
+
+    def _find_divisions(
+        self, track_of: Array, is_new: Array, expected: _Things, regions: _Things
+    ) -> Array:
+        """For each new region, the track of which it and that track's region are daughters, or 0.
+
+        Sisters are of a like size, and lie on either side of where their mother was expected.
+        """
+        region_of = _inverse(track_of, len(expected.area))
+        may_divide = (region_of > 0) & ~expected.is_background & ~regions.is_background[region_of]
+        mother, second = self._near(expected, may_divide, regions, is_new & ~regions.is_background)
+        first, diameter = region_of[mother], self._diameter(expected.area[mother])
+        to_first, to_second = (
+            regions.centre[at] - expected.centre[mother] for at in (first, second)
+        )
+        off_centre, apart = (
+            self._length(to_first + to_second) / 2,
+            self._length(to_first - to_second),
+        )
+        fits = (off_centre < 0.4 * apart) & (off_centre < 0.75 * diameter)
+        fits &= apart < 1.5 * _REACH * diameter
+        fits &= _ratio(regions.area[first], regions.area[second]) > _LEAST_SISTER_RATIO
+        # A cell that only passes by leaves the other as large, and as near its course, as it was.
+        fits &= (regions.area[first] < 0.8 * expected.area[mother]) | (off_centre < 0.2 * apart)
+        mother_of = np.zeros_like(track_of)
+        _assign(mother_of, mother[fits], second[fits], (off_centre / diameter)[fits])
+        return mother_of
+
+    def _begin_tracks(
+        self, track_of: Array, is_new: Array, mother_of: Array, overlaps: Overlaps, regions: _Things
+    ) -> None:
+        """Give each new region a track, and both daughters of a division a new number."""
+        old, new = self._tracks, np.flatnonzero(is_new)
+        whole, shared = overlaps.swapped().commonest(len(track_of))
+        is_piece = (2 * shared > regions.area) & (old.missed[whole] == 0)
+        is_piece &= abs(regions.level - self._things.level[whole]) < 2 * _LIKE_LEVELS
+        daughters = np.flatnonzero(mother_of)
+        numbers = np.concatenate([old.number, self._lineage.begin(len(new))])
+        track_of[new] = np.arange(len(old.number), len(numbers))
+        for second, number in zip(daughters, self._lineage.begin(len(daughters)), strict=True):
+            mother = mother_of[second]
+            self._lineage.divide(int(numbers[mother]), int(number), int(numbers[track_of[second]]))
+            numbers[mother] = number
+        pieces = np.flatnonzero(is_new & is_piece)
+        self._lineage.split(numbers[track_of[pieces]], old.number[whole[pieces]])
+        self._tracks = _Tracks(numbers, *(_extended(column, len(new)) for column in old[1:]))
+        self._things = _Things(*(_extended(column, len(new)) for column in self._things))
+
+    def _advance(
+        self, linked: Spans, track_of: Array, regions: _Things, is_still: Array, grey: Bytes | None
+    ) -> None:
+        tracks, before = self._tracks, self._things
+        region_of = _inverse(track_of, len(tracks.number))
+        is_seen = region_of > 0
+        is_background = np.where(is_seen, regions.is_background[region_of], before.is_background)
+        now = self._measure(linked, is_background, grey)
+        votes = np.where(is_background, 1, -1) * regions.area[region_of]
+        self._lineage.see(tracks.number[is_seen], votes[is_seen])
+
+        is_present = now.area > 0
+        step = (now.centre - before.centre) / (tracks.missed[:, None] + 1)
+        is_steady = is_seen & (_ratio(now.area, before.area) > _STEADY_SIZE_RATIO)
+        is_steady &= now.area == regions.area[region_of]
+        # Half of each step is taken for chance, but a first step is all that there is to go by.
+        weight = np.where(tracks.velocity.any(axis=1), 0.5, 1) * is_steady
+        velocity = tracks.velocity + weight[:, None] * (step - tracks.velocity)
+        velocity[is_seen & (is_still[region_of] | is_background)] = 0
+        missed, held = (tracks.missed + 1) * ~is_present, (tracks.held + 1) * ~is_seen
+
+        lives = is_present | ((missed <= self._gap) & (before.area > 0))
+        lives[0] = True
+        lost = self._masks.where((lives & ~is_present)[self._masks.label])
+        masks = Spans.joined([linked.where(linked.label > 0), lost])
+        self._masks = masks.renumbered(np.cumsum(lives) - 1)
+        self._tracks = _Tracks(*(each[lives] for each in (tracks.number, velocity, missed, held)))
+        latest = (
+            np.where(is_present, new.T, old.T).T for new, old in zip(now, before, strict=True)
+        )
+        self._things = _Things(*(column[lives] for column in latest))
+        self._grey = self._grey if grey is None else grey
+
+    def _near(
+        self, tracks: _Things, of_tracks: Array, regions: _Things, of_regions: Array
+    ) -> tuple[Array, Array]:
+        """Pairs of a chosen track and a chosen region: each region with its nearest few."""
+        track, region = np.flatnonzero(of_tracks), np.flatnonzero(of_regions)
+        if not (len(track) and len(region)):
+            return track[:0], region[:0]
+        count = min(_NEIGHBOURS, len(track))
+        tree = KDTree(tracks.centre[track] * self._steps)
+        _, nearest = tree.query(regions.centre[region] * self._steps, count)
+        return track[np.ravel(nearest)], np.repeat(region, count)
+
+    def _length(self, offsets: Array) -> Array:
+        return np.asarray(np.linalg.norm(offsets * self._steps, axis=1))
+
+    def _diameter(self, area: Array) -> Array:
+        if self._shape[0] == 1:
+            return np.asarray(np.sqrt(area * 4 / math.pi))
+        return np.asarray(np.cbrt(area * self._steps[0] * 6 / math.pi))
+
+
+def _assign(track_of: Array, tracks: Array, regions: Array, costs: Array) -> None:
+    """Pair tracks and regions that are both still free, the cheapest first."""
+    taken, order = set(track_of.tolist()), np.argsort(costs, kind="stable")
+    for track, region in zip(tracks[order].tolist(), regions[order].tolist(), strict=True):
+        if track not in taken and not track_of[region]:
+            track_of[region] = track
+            taken.add(track)
+
+
+def _inverse(track_of: Array, tracks: int) -> Array:
+    region_of = np.zeros(tracks, np.int64)
+    region_of[track_of] = np.arange(len(track_of))
+    region_of[0] = 0
+    return region_of
+
+
+def _ratio(first: Array, second: Array) -> Array:
+    return np.asarray(np.minimum(first, second) / np.maximum(first, second).clip(1))
+
+
+def _extended(column: Array, rows: int) -> Array:
+    return np.concatenate([column, np.zeros((rows, *column.shape[1:]), column.dtype)])

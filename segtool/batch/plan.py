@@ -65,6 +65,12 @@ class _Planner:
         self.plan = Plan()
         self.unrecorded = set(inputs.sources)
         self.names_by_path = {source.path: name for name, source in inputs.sources.items()}
+        self.uses_by_path = {
+            file.path: f"a {file.role} file of {name}"
+            for name, source in inputs.sources.items()
+            for file in source.companions
+            if file.role != "sidecar"  # A VRT's tiles are still images of their own.
+        } | {path: f"named {name}" for path, name in self.names_by_path.items()}
         self.recorded: set[str] = set()
         self.gone: list[str] = []  # the paths of sources whose loss this run would act on
         self.remaining: list[str] = []
@@ -133,9 +139,9 @@ class _Planner:
             place, found = record.source, record.find_source(self.destination.out)
         if found is not None:
             self.remaining.append(found)
-            if found not in self.names_by_path:
+            if found not in self.uses_by_path:
                 return
-        reason = f"the source is now named {self.names_by_path[found]}" if found else _GONE
+        reason = f"the source is now {self.uses_by_path[found]}" if found else _GONE
         # A source elsewhere may just be on a disk that is not mounted today.
         covered, is_news = inputs.covers(place), record.status != "missing"
         if covered and not found and record.files and (is_news or self.request.prune):

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from segtool.errors import ImageError, ProfileError, UsageError
 from segtool.images.files import ImageFiles
+from segtool.images.sidecars import sidecars
 from segtool.profiles.load import stored_profile
 from segtool.profiles.planes import source_position
 from segtool.profiles.schema import Profile
@@ -118,8 +119,13 @@ class Record(Struct, frozen=True, kw_only=True):
     def compare_at(self, place: str) -> Likeness:
         """Whether the source at `place` is the one that was segmented; unknown if it is gone."""
         recorded = self.source_files(place)
+        files = [(file.role, file.path) for file in recorded]
+        # A record that counts no scenes lists no sidecars, and a locked VRT cannot name its own.
+        if self.scenes and all(os.access(at, os.R_OK) for _, at in files if may_exist(at)):
+            files = [(role, at) for role, at in files if role != "sidecar"]
+            files += [("sidecar", found) for _, at in files for found in sidecars(at)]
         try:
-            present = [replace(file, state=SourceState.of(os.stat(file.path))) for file in recorded]
+            present = [SourceFile(role, at, SourceState.of(os.stat(at))) for role, at in files]
         except OSError:
             return "unknown"
         return compare(recorded, present)

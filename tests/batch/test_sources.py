@@ -16,6 +16,7 @@ from click.testing import CliRunner
 from segtool.batch.band_files import band_group
 from segtool.cli import main
 from segtool.store.records import read_record
+from segtool.store.runs import read_run
 from tests.batch.support import ENVIRONMENT, contents, run, statuses, tally, write_image
 from tests.images.support import read, write_raster
 
@@ -139,6 +140,53 @@ def test_sidecars_are_part_of_the_source():
             assert (file.transform.c, file.transform.f) == (x - 1, 50)
     Path("in/a.png.aux.xml").write_text("<PAMDataset><Metadata/></PAMDataset>")
     assert tally("in", *FAST)["segmented"] == 0
+
+
+@pytest.mark.parametrize("sidecar", ["a.pgw", "a.png.aux.xml", "a.png.msk"])
+def test_a_sidecar_that_comes_after_the_run_outdates_its_image(sidecar):
+    write_image("in/a.png")
+    write_image("in/b.png")
+    run("in", *FAST)
+    Path("in/a.png.aux.xml").write_text("<PAMDataset><Metadata/></PAMDataset>")
+    assert exported()
+    Path("in", sidecar).write_text("<SRS/>")
+    result = CliRunner().invoke(main, ["export", "out", "--table", "all.csv"])
+    assert result.exit_code == 1 and "has changed" in result.output
+    assert read_run(Path("out")).left_out["a.png"].status == "outdated"
+
+
+def test_a_sidecar_that_goes_after_the_run_outdates_its_image():
+    pytest.importorskip("rasterio")
+    write_image("in/a.png")
+    Path("in/a.pgw").write_text("2\n0\n0\n-2\n1\n49\n")
+    run("in", *FAST)
+    assert not read_run(Path("out")).left_out
+    Path("in/a.pgw").unlink()
+    assert read_run(Path("out")).left_out["a.png"].status == "outdated"
+
+
+def test_a_record_that_never_listed_sidecars_is_not_outdated_by_one():
+    write_image("in/a.png")
+    run("in", *FAST)
+    fields = json.loads((record := Path("out/records/a.png.json")).read_text())
+    del fields["scenes"], fields["companions"]
+    record.write_text(json.dumps(fields))
+    Path("in/a.pgw").write_text("2\n0\n0\n-2\n1\n49\n")
+    assert not read_run(Path("out")).left_out
+
+
+@pytest.mark.parametrize("option", [("--band-files", "DAPI,GFP"), ("--mask", "in/A1_GFP.tif")])
+def test_a_file_that_becomes_part_of_another_image_is_no_longer_pooled(option):
+    write_wells("A1")
+    run("in", *FAST)
+    run("in", *FAST, *option)
+    assert statuses() == {"A1_DAPI.tif": "done", "A1_GFP.tif": "missing"}
+    assert {row["image"] for row in exported()} == {"A1_DAPI.tif"}
+    run("in", *FAST, option[0], "none")
+    assert statuses() == {"A1_DAPI.tif": "done", "A1_GFP.tif": "done"}
+    run("in", *FAST, *option, "--prune")
+    assert statuses() == {"A1_DAPI.tif": "done"}
+    assert Path("in/A1_GFP.tif").exists()
 
 
 def write_scenes(*sides):

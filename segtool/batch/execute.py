@@ -17,6 +17,7 @@ from segtool.errors import SegtoolError, UsageError
 from segtool.pipelines import ALGORITHM_VERSION
 from segtool.profiles.models import own_model
 from segtool.store import files, publish
+from segtool.store.class_summary import rebuild_class_summary
 from segtool.store.destination import Destination, prepare
 from segtool.store.folder import touch_run_file
 from segtool.store.layout import SUMMARY
@@ -169,7 +170,7 @@ class Execution:
 
     def _sum_up(self, destination: Destination) -> None:
         update_promises(destination.out, destination.scratch)
-        self._warn([rebuild_summary(destination)])
+        self._warn([rebuild_summary(destination), rebuild_class_summary(destination)])
 
     def _sum_up_cut_short(self, planned: Planned) -> None:
         if sum(plan.records + len(plan.segment) for _, plan in planned) >= _QUICK_SUMMARY_RECORDS:

@@ -9,24 +9,46 @@ from pathlib import Path, PurePosixPath
 
 from segtool.batch.paths import is_hidden, leads_back
 from segtool.errors import UsageError
+from segtool.images.annotations.files import ANNOTATION_SUFFIXES, looks_like_annotations
 from segtool.images.formats import SUFFIXES, looks_like_image
 
 _SHOWN = 20
-_TRUTH_SUFFIX = re.compile(r"(?<=.)[_-](masks?|labels?|seg|gt)$", re.IGNORECASE)
+_TRUTH_SUFFIX = re.compile(r"(?<=.)[_-](masks?|labels?|seg|gt|rois?|roiset)$", re.IGNORECASE)
 
 Folders = tuple[str, ...]
+Sources = Mapping[str, Iterable[str]]  # the paths of each image's own files
 Ranks = dict[PurePosixPath, tuple[int, ...]]
 
 
 def match_truth(
-    names: Iterable[str], folder: Path, sources: Mapping[str, Iterable[str]] | None = None
+    names: Iterable[str], folder: Path, sources: Sources | None = None, *, every: bool = True
 ) -> dict[str, Path]:
-    """The truth of each image name (a relative path). A UsageError names those without."""
-    return _one_each(truth_candidates(names, folder, sources), folder, "truth")
+    """The truth of each image name (a relative path).
+
+    A UsageError names those without, unless not `every` image needs one.
+    """
+    found = truth_candidates(names, folder, sources, with_annotations=True)
+    found = {name: files for name, files in found.items() if files or every}
+    return {name: folder / file for name, file in _one_each(found, folder, "truth").items()}
+
+
+def match_listed(
+    names: Iterable[str], listed: Iterable[str], place: Path, *, every: bool = True
+) -> dict[str, str]:
+    """As `match_truth`, among the file names that the file at `place` lists."""
+    files = {PurePosixPath(file): file for file in listed}
+    index = _Index(files)
+    found = {name: _best(_ranks(name, index)) for name in names}
+    found = {name: best for name, best in found.items() if best or every}
+    return {name: files[file] for name, file in _one_each(found, place, "truth").items()}
 
 
 def truth_candidates(
-    names: Iterable[str], folder: Path, sources: Mapping[str, Iterable[str]] | None = None
+    names: Iterable[str],
+    folder: Path,
+    sources: Sources | None = None,
+    *,
+    with_annotations: bool = False,
 ) -> dict[str, list[PurePosixPath]]:
     """The files below the folder that fit each image name best, as its truth or its mask.
 
@@ -34,7 +56,7 @@ def truth_candidates(
     plain name is the picture. An image's own `sources` are never its truth, and an image that
     is the truth of another needs none, so it is absent from the result.
     """
-    files = list_files(folder, with_mat=True)
+    files = list_files(folder, with_mat=True, with_annotations=with_annotations)
     unsuffixed = defaultdict(list)
     for file in files:
         if (stem := _TRUTH_SUFFIX.sub("", file.stem)) != file.stem:
@@ -64,10 +86,13 @@ def truth_candidates(
 def match_files(names: Iterable[str], folder: Path, role: str) -> dict[str, Path]:
     """Pair by the name without extension. Folders, then the extension, decide between rivals."""
     index = _Index(list_files(folder))
-    return _one_each({name: _best(_ranks(name, index)) for name in names}, folder, role)
+    found = {name: _best(_ranks(name, index)) for name in names}
+    return {name: folder / file for name, file in _one_each(found, folder, role).items()}
 
 
-def _one_each(found: dict[str, list[PurePosixPath]], folder: Path, role: str) -> dict[str, Path]:
+def _one_each(
+    found: dict[str, list[PurePosixPath]], folder: Path, role: str
+) -> dict[str, PurePosixPath]:
     matched: dict[str, PurePosixPath] = {}
     problems = []
     for name, best in found.items():
@@ -82,7 +107,7 @@ def _one_each(found: dict[str, list[PurePosixPath]], folder: Path, role: str) ->
         raise UsageError(
             f"each image needs one {role} file of its own name in {folder}:{itemise(problems)}"
         )
-    return {name: folder / file for name, file in matched.items()}
+    return matched
 
 
 def _identities(paths: Iterable[str | Path]) -> set[tuple[int, int]]:
@@ -95,14 +120,18 @@ def _identities(paths: Iterable[str | Path]) -> set[tuple[int, int]]:
     return found
 
 
-def list_files(folder: Path, *, with_mat: bool = False) -> list[PurePosixPath]:
+def list_files(
+    folder: Path, *, with_mat: bool = False, with_annotations: bool = False
+) -> list[PurePosixPath]:
     """The images below a folder, as relative paths. Hidden files and folders are left out."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.")
     files = [
         PurePosixPath(path.relative_to(folder))
         for path in _walk(folder, ())
-        if (with_mat and path.suffix.lower() == ".mat") or looks_like_image(path)
+        if (with_mat and path.suffix.lower() == ".mat")
+        or looks_like_image(path)
+        or (with_annotations and looks_like_annotations(path))
     ]
     return sorted(files)
 
@@ -175,7 +204,9 @@ def _rank(name: PurePosixPath, file: PurePosixPath, is_suffixed: bool) -> tuple[
     shared_folders = min(len(name.parts), len(file.parts)) - 1
     whole_name = file.stem == name.name or name.stem == file.name
     same_case = file.stem == name.stem
-    return shared_folders, file.parent == name.parent, is_suffixed, whole_name, same_case
+    is_drawn = file.suffix.lower() in ANNOTATION_SUFFIXES  # LabelMe saves beside the picture
+    in_place = file.parent == name.parent
+    return shared_folders, in_place, is_suffixed, is_drawn, whole_name, same_case
 
 
 def _shared_files(matched: dict[str, PurePosixPath], role: str) -> Iterator[str]:

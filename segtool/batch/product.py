@@ -212,7 +212,7 @@ def _facts(header: Header, results: Sequence["Segmentation"]) -> dict[str, Any]:
     facts |= {name: getattr(header, name) for name in copied}
     if isinstance(results, stacks.StackResults) and (linked := results.stack.linked):
         facts |= {"linked": linked.count, "parents": tuple(linked.parents.items())}
-    return facts | {"notes": tuple(notes)}
+    return facts | {"notes": tuple(notes), "class_names": results[0].class_names}
 
 
 def _plane_facts(result: "Segmentation") -> dict[str, Any]:
@@ -223,4 +223,5 @@ def _plane_facts(result: "Segmentation") -> dict[str, Any]:
         "objects": result.object_count if is_judged else None,
         "background": tuple(result.is_background.nonzero()[0].tolist()) if is_judged else None,
         "scale": float(f"{result.scale:.4g}"),
+        **({"classes": result.classes, "class_areas": result.class_areas} if result.classes else {}),
     }

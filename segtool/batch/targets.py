@@ -15,9 +15,10 @@ from segtool.profiles.load import (
     profile_settings,
     settings_digest,
 )
+from segtool.profiles.models import has_classes
 from segtool.store.destination import Destination
 from segtool.store.folder import check_run_file, read_marker
-from segtool.store.layout import PROFILE, SUMMARY
+from segtool.store.layout import CLASS_SUMMARY, PROFILE, SUMMARY
 from segtool.store.records import Record
 
 
@@ -42,7 +43,7 @@ def resolve(target: Target, save: Sequence[str], root: str) -> Destination:
             f"-p {target.folder / PROFILE} to keep them, or -p default to redo it all."
         )
     check_kinds(save, profile)
-    for path in (SUMMARY, PROFILE):
+    for path in (SUMMARY, PROFILE, *[CLASS_SUMMARY] * has_classes(profile)):
         check_run_file(out, path)
     wanted = {"labels", *save, *marker.kinds} if save or marker.kinds else default_kinds(profile)
     digested = digested_settings(profile)

@@ -19,17 +19,25 @@ if TYPE_CHECKING:
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _BETTER = {1: "higher", -1: "lower", 0: ""}
 
+TRUTH_HELP = (
+    "A folder of files named like the images, or one file: label images, BSDS .mat, ImageJ ROIs, "
+    "QuPath GeoJSON, LabelMe, COCO, or shapes on a map."
+)
 truth_option = click.option(
-    "--truth",
-    type=_FOLDER,
-    metavar="DIR",
-    help="Ground truth named like the images, or NAME_mask: label images, or BSDS .mat files.",
+    "--truth", type=click.Path(exists=True, path_type=Path), metavar="PATH", help=TRUTH_HELP
+)
+partial_option = click.option(
+    "--partial/--complete",
+    default=None,
+    help="Whether what the truth leaves out is unknown or background. "
+    "[default: background, but stop if the truth looks partial]",
 )
 
 
 @click.command("eval")
 @click.argument("out", type=_FOLDER)
 @truth_option
+@partial_option
 @click.option(
     "--images",
     type=_FOLDER,
@@ -50,6 +58,7 @@ truth_option = click.option(
 def command(
     out: Path,
     truth: Path | None,
+    partial: bool | None,
     images: Path | None,
     csv_file: str | None,
     force: bool,
@@ -85,7 +94,9 @@ def command(
         check_run_file(out, SCORE_TABLE)
         check_run_file(out, SCORED)
     console = Console(quiet)
-    result = evaluate(out, truth=truth, sources=images, jobs=jobs, listener=console)
+    result = evaluate(
+        out, truth=truth, sources=images, jobs=jobs, listener=console, partial=partial
+    )
     if is_piped:
         write_standard_output([result.table])
     elif is_saved_by_run:

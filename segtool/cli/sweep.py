@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from segtool.cli.eval import format_table, truth_option
+from segtool.cli.eval import format_table, partial_option, truth_option
 from segtool.cli.options import make_request, run_options, take_profile
 from segtool.errors import UsageError
-from segtool.evaluation.scores import CHOOSING_MEASURES
+from segtool.evaluation.scores import CHOOSING_MEASURES, PARTIAL_MEASURES
 
 if TYPE_CHECKING:
     from segtool.store.manifest import Manifest
@@ -25,15 +25,17 @@ if TYPE_CHECKING:
     help="A setting and its values. Repeat it for a grid. Put lists in brackets.",
 )
 @truth_option
+@partial_option
 @click.option(
     "--measure",
     type=click.Choice(CHOOSING_MEASURES),
-    help="What chooses best.yaml. [default: covering]",
+    help="What chooses best.yaml. [default: covering, or object_f1 with --partial]",
 )
 @run_options
 def command(
     vary: tuple[str, ...],
     truth: Path | None,
+    partial: bool | None,
     measure: str | None,
     out: Path,
     quiet: bool,
@@ -60,10 +62,14 @@ def command(
     from segtool.evaluation.sweep import Sweep, run_sweep
 
     if measure and truth is None:
-        raise UsageError(f"--measure {measure} compares with ground truth. Add --truth DIR.")
+        raise UsageError(f"--measure {measure} compares with ground truth. Add --truth PATH.")
+    if partial is not None and truth is None:
+        raise UsageError("--partial and --complete describe the truth. Add --truth PATH.")
+    if partial and measure not in (None, *PARTIAL_MEASURES):
+        raise UsageError(f"partial truth gives no {measure}. Use {' or '.join(PARTIAL_MEASURES)}.")
     name, overrides = take_profile(options)
     settings = expand_grid("default" if name is None else name, overrides, parse_grid(vary))
-    sweep = Sweep(out, settings, truth, measure or "covering", name is not None or bool(overrides))
+    sweep = Sweep(out, settings, truth, measure, name is not None or bool(overrides), partial)
     request = make_request(**options)
     console = Console(quiet)
     tally, manifest = run_sweep(request, sweep, console)

@@ -4,12 +4,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from segtool.batch.names import list_files, match_files, match_truth
+from segtool.batch.names import list_files, match_files
 from segtool.batch.request import Listener
-from segtool.errors import ImageError
+from segtool.errors import ImageError, UsageError
 from segtool.evaluation.scoring import Case, Source
+from segtool.evaluation.truth_files import find_truth
 from segtool.profiles.load import load_profile
 from segtool.store.records import Record
+from segtool.store.stored import is_as_written
 
 
 def folder_cases(folder: Path) -> list[Case]:
@@ -29,23 +31,36 @@ def run_case(folders: Sequence[Path], records: Sequence[Record]) -> Case:
         zero_is_no_data=True,
         source=_unchanged_source(out, record),
         source_paths=(record.source, record.moved_source(out)),
+        records=[
+            each if is_as_written(folder, each, "labels") else None
+            for folder, each in zip(folders, records, strict=True)
+        ],
     )
 
 
-def with_truth(cases: list[Case], folder: Path | None, listener: Listener) -> list[Case]:
-    """Give each case its truth. Those that are themselves another's truth are dropped."""
+def with_truth(
+    cases: list[Case], folder: Path | None, listener: Listener, partial: bool | None = None
+) -> list[Case]:
+    """Give each case its truth. Drops another's truth, and cases that partial truth lacks."""
     if folder is None:
+        if partial is not None:
+            raise UsageError("--partial and --complete describe the truth. Add --truth PATH.")
         return cases
     sources = {case.name: case.source_paths for case in cases}
-    truths = match_truth(sources, folder, sources)
+    truths = find_truth(sources, folder, partial=bool(partial))
     if masks := [case.name for case in cases if case.name not in truths]:
-        listener.note(f"{len(masks)} images, such as {masks[0]}, are truth and are not scored.")
+        why = "have no truth" if partial or not folder.is_dir() else "are truth"
+        listener.note(f"{len(masks)} images, such as {masks[0]}, {why} and are not scored.")
     known = {os.path.realpath(path) for paths in sources.values() for path in paths}
     known |= {os.path.realpath(path) for path in truths.values()}
-    listed = list_files(folder, with_mat=True)
+    listed = list_files(folder, with_mat=True, with_annotations=True) if folder.is_dir() else []
     if unused := sum(os.path.realpath(folder / file) not in known for file in listed):
         listener.note(f"{unused} of the files in {folder} are the truth of no scored image.")
-    return [case._replace(truth=truths[case.name]) for case in cases if case.name in truths]
+    return [
+        case._replace(truth=truths[case.name], partial=partial)
+        for case in cases
+        if case.name in truths
+    ]
 
 
 def with_sources(cases: list[Case], folder: Path | None, listener: Listener) -> list[Case]:

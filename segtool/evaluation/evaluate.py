@@ -23,7 +23,13 @@ class Evaluation(NamedTuple):
 
 
 def evaluate(
-    out: Path, *, truth: Path | None, sources: Path | None, jobs: int | None, listener: Listener
+    out: Path,
+    *,
+    truth: Path | None,
+    sources: Path | None,
+    jobs: int | None,
+    listener: Listener,
+    partial: bool | None = None,
 ) -> Evaluation:
     """Take every measure that the truth and the source images allow."""
     run = open_run(out, listener)
@@ -33,9 +39,9 @@ def evaluate(
     if not (run or truth or sources):
         raise UsageError(
             f"{out} is not a segtool run, so there is nothing to judge its labels by. "
-            "Add --truth DIR, or --images DIR with the images that were segmented."
+            "Add --truth PATH, or --images DIR with the images that were segmented."
         )
-    cases = with_truth(with_sources(cases, sources, listener), truth, listener)
+    cases = with_truth(with_sources(cases, sources, listener), truth, listener, partial)
     scores = {
         name: row[0] for name, row in score_cases(cases, jobs=jobs, listener=listener).items()
     }
@@ -45,7 +51,9 @@ def evaluate(
             scores[record.name] |= score_linked_file(out, record, truths[record.name])
     rows = [{"image": name, **score.measures()} for name, score in scores.items()]
     scored = {
-        case.name: scored_image(out, case.label_files, case.truth, [scores[case.name]])
+        case.name: scored_image(
+            out, case.label_files, case.truth, [scores[case.name]], bool(partial)
+        )
         for case in (cases if run else ())
     }
     return Evaluation(

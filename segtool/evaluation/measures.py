@@ -13,6 +13,7 @@ from segtool.evaluation.discrepancy import discrepancies
 from segtool.evaluation.goodness import goodness
 from segtool.evaluation.matching import TOLERANCE, match_boundaries
 from segtool.evaluation.overlap import Labels, Mask
+from segtool.evaluation.partial import Found, score_classes, score_partial
 from segtool.evaluation.scores import Score
 from segtool.evaluation.truth import Truth
 
@@ -26,8 +27,7 @@ def score(
     valid: Mask | None = None,
 ) -> Score:
     """Compare H x W labels with their truth. Pixels outside `valid` count in no measure."""
-    if labels.shape != truth.shape:
-        raise ImageError(f"the truth is {_size_text(truth.shape)}, not {_size_text(labels.shape)}.")
+    _check_size(labels, truth)
     kept = ... if valid is None else valid
     tables = [overlap.overlap_table(labels[kept], true[kept]) for true in truth.labels]
     means = {
@@ -47,6 +47,24 @@ def score(
         ]
         means["pixel_error"], means["distance_error"] = map(fmean, zip(*errors, strict=True))
     return Score(means, ratios)
+
+
+def score_found(
+    found: Found, truth: Truth, valid: Mask | None, *, partial: bool, discrepancy: bool = False
+) -> Score:
+    """Every measure that a result and its truth allow, classes included."""
+    _check_size(found.labels, truth)
+    if (valid := truth.counted(valid)) is not None and not valid.any():
+        return Score({}, {})
+    classes = score_classes(found, truth.annotations) if truth.annotations else Score({}, {})
+    if partial:
+        return score_partial(found, truth.marks, valid) | classes
+    return score(found.labels, truth, discrepancy=discrepancy, valid=valid) | classes
+
+
+def _check_size(labels: Labels, truth: Truth) -> None:
+    if labels.shape != truth.shape:
+        raise ImageError(f"the truth is {_size_text(truth.shape)}, not {_size_text(labels.shape)}.")
 
 
 def score_without_truth(labels: Labels, pixels: NDArray[Any], valid: Mask | None = None) -> Score:

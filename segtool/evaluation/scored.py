@@ -18,6 +18,7 @@ class TruthFile(Struct, frozen=True):
     path: str
     path_from_out: str  # still right when OUT and the truth have moved together
     checksum: int
+    partial: bool = False
 
     def find(self, out: Path) -> Path | None:
         """Where the very file that was scored against is now, if anywhere."""
@@ -41,14 +42,14 @@ class Scored(Struct, frozen=True, kw_only=True):
 
 
 def scored_image(
-    out: Path, label_files: Sequence[Path], truth: Path | None, scores: list[Score]
+    out: Path, label_files: Sequence[Path], truth: Path | None, scores: list[Score], partial: bool
 ) -> ScoredImage:
     """Note which labels and truth gave these scores."""
     labels = [files.checksum_if_readable(str(path)) for path in label_files]
     if truth is None:
         return ScoredImage(labels, scores)
     checksum = files.checksum_if_readable(str(truth)) or 0
-    place = TruthFile(str(truth.absolute()), os.path.relpath(truth, out), checksum)
+    place = TruthFile(str(truth.absolute()), os.path.relpath(truth, out), checksum, partial)
     return ScoredImage(labels, scores, place)
 
 

@@ -17,6 +17,9 @@ DIRECTIONS = {
     "boundary_recall": 1,
     "boundary_f": 1,
     "object_f1": 1,
+    "object_iou": 1,
+    "counted_f1": 1,
+    "class_accuracy": 1,
     "pixel_error": -1,
     "distance_error": -1,
     "uniformity": -1,
@@ -26,7 +29,8 @@ DIRECTIONS = {
     "link_recall": 1,
 }
 # Those that punish too many regions as well as too few, so that their best is worth having.
-CHOOSING_MEASURES = ("covering", "pri", "vi", "boundary_f", "object_f1")
+CHOOSING_MEASURES = ("covering", "pri", "vi", "boundary_f", "object_f1", "class_accuracy")
+PARTIAL_MEASURES = ("object_f1", "class_accuracy")  # those of them that partial truth gives
 
 
 class Score(Struct, frozen=True):

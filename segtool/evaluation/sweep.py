@@ -38,8 +38,9 @@ class Sweep:
     out: Path
     settings: Sequence[Setting]
     truth: Path | None = None
-    measure: str = "covering"
+    measure: str | None = None  # by default, the first of CHOOSING_MEASURES that the truth gives
     chosen: bool = True  # whether the user named a profile, or a setting that is not varied
+    partial: bool | None = None
 
     @property
     def folders(self) -> list[Path]:
@@ -55,12 +56,15 @@ def run_sweep(request: Request, sweep: Sweep, listener: Listener) -> tuple[Tally
     ]
     inputs = find_inputs(request, targets)
     if sweep.truth is not None:
-        from segtool.batch.names import match_truth
+        from segtool.evaluation.truth_files import find_truth
 
         # Missing truth should stop the sweep before the long work, not after it.
         plan = run_batch(dataclasses.replace(request, dry_run=True), targets).planned
         names = sorted({step.image for step in plan if step.action == "segment"})
-        match_truth(names, sweep.truth, {name: [inputs.sources[name].path] for name in names})
+        if sweep.partial and names:  # The truth may all lie on images that are done already.
+            names = sorted(inputs.sources)
+        sources = {name: [inputs.sources[name].path] for name in names}
+        find_truth(sources, sweep.truth, partial=bool(sweep.partial))
     tally = run_batch(request, targets, listener)
     if request.dry_run:
         return tally, None
@@ -127,10 +131,12 @@ def _score(sweep: Sweep, jobs: int | None, listener: Listener) -> dict[str, Scor
             f"setting, such as {left_out[0]} for {sweep.settings[lagging].folder}."
         )
     cases = [run_case(folders, [records[name] for records in finished]) for name in names]
-    cases = with_sources(with_truth(cases, sweep.truth, listener), None, listener)
+    cases = with_sources(with_truth(cases, sweep.truth, listener, sweep.partial), None, listener)
     scores = score_cases(cases, jobs=jobs, listener=listener, discrepancy=False)
     return {
-        case.name: scored_image(sweep.out, case.label_files, case.truth, scores[case.name])
+        case.name: scored_image(
+            sweep.out, case.label_files, case.truth, scores[case.name], bool(sweep.partial)
+        )
         for case in cases
     }
 
@@ -147,6 +153,10 @@ def _summarise(sweep: Sweep, scores: Scores) -> Manifest:
                 ods=pooled[winner].measures()[measure],
                 ois=own_best.measures()[measure],
             )
+    if best and sweep.measure not in (None, *best):
+        raise UsageError(
+            f"this truth and this model give no {sweep.measure}. Use another --measure."
+        )
     return Manifest(
         keys=list(sweep.settings[0].values),
         settings=[
@@ -154,7 +164,7 @@ def _summarise(sweep: Sweep, scores: Scores) -> Manifest:
             for setting, score in zip(sweep.settings, pooled, strict=True)
         ],
         images=len(scores),
-        measure=sweep.measure if best else None,
+        measure=(sweep.measure or next(iter(best))) if best else None,
         best=best,
     )
 
@@ -191,12 +201,12 @@ def _contents(
         for own, result in zip(cells, manifest.settings, strict=True)
     ]
     yield SETTINGS_TABLE, csv_bytes(table_rows(rows))
-    if manifest.best:
-        rows = [image_row(name, best_index(row, sweep.measure)) for name, row in scores.items()]
+    if measure := manifest.measure:
+        rows = [image_row(name, best_index(row, measure)) for name, row in scores.items()]
         yield BEST_TABLE, csv_bytes(table_rows(rows))
-        folder = manifest.best[sweep.measure].folder
+        folder = manifest.best[measure].folder
         winner = next(setting for setting in sweep.settings if setting.folder == folder)
-        heading = f"# The best {sweep.measure} on {manifest.images} images: {folder}\n"
+        heading = f"# The best {measure} on {manifest.images} images: {folder}\n"
         yield from profile_files(winner.profile, BEST_PROFILE, heading).items()
     yield MANIFEST, encode(manifest)
 

@@ -1,4 +1,4 @@
-"""Read ground truth: BSDS `.mat` files and label images."""
+"""Read ground truth: BSDS `.mat` files, label images and annotation files."""
 
 import functools
 import zlib
@@ -8,18 +8,52 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from segtool.errors import ImageError
+from segtool.batch.names import match_listed
+from segtool.errors import ImageError, UsageError
 from segtool.evaluation.boundaries import boundary_map
 from segtool.evaluation.overlap import Labels, Mask
+from segtool.images.annotations.files import ANNOTATION_SUFFIXES
+from segtool.images.annotations.marks import LEFT_OUT, Marks
+from segtool.images.annotations.read import coco_names, read_marks
+from segtool.images.image import Header
 from segtool.images.labels import read_labels
+from segtool.pipelines.nodata import valid_in_all
+from segtool.structures.tiled_labels import Tile
 
 
 class Truth:
     """One plane's true segmentations, one for each person who drew it."""
 
-    def __init__(self, labels: Sequence[Labels], drawn: Sequence[Mask] | None = None) -> None:
+    def __init__(
+        self,
+        labels: Sequence[Labels],
+        drawn: Sequence[Mask] | None = None,
+        marks: Marks | None = None,
+    ) -> None:
         self.labels = tuple(labels)
-        self._drawn = drawn
+        self.drawn = drawn  # the file's own boundary maps
+        self.annotations = marks  # None for a label image
+
+    @staticmethod
+    def of_marks(marks: Marks) -> "Truth":
+        """The outlines are the objects, and all else is 0."""
+        return Truth([marks.objects()], marks=marks)
+
+    def counted(self, valid: Mask | None) -> Mask | None:
+        """`valid`, less the pixels that the truth says to ignore. None stands for all."""
+        if self.annotations is None or LEFT_OUT not in self.annotations.kinds:
+            return valid
+        return valid_in_all(valid, ~self.annotations.where(LEFT_OUT))
+
+    def window(self, tile: Tile) -> "Truth":
+        marks = self.annotations and self.annotations._replace(shapes=self.marks.shapes[tile])
+        drawn = self.drawn and [each[tile] for each in self.drawn]
+        return Truth([labels[tile] for labels in self.labels], drawn, marks)
+
+    @functools.cached_property
+    def marks(self) -> Marks:
+        """What was drawn. A label image, or the first of several, has only outlines."""
+        return self.annotations or Marks.of_labels(self.labels[0])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -28,7 +62,7 @@ class Truth:
     @functools.cached_property
     def boundaries(self) -> tuple[Mask, ...]:
         """The file's own boundary maps, or else those of the labels."""
-        return tuple(self._drawn or map(boundary_map, self.labels))
+        return tuple(self.drawn or map(boundary_map, self.labels))
 
 
 def read_truth(path: Path) -> Truth:
@@ -39,14 +73,33 @@ def read_truth(path: Path) -> Truth:
     return planes[0]
 
 
-def read_truth_planes(path: Path) -> list[Truth]:
-    """The truth of each plane. Raises ImageError."""
+def read_truth_planes(path: Path, header: Header | None = None, name: str = "") -> list[Truth]:
+    """The truth of each plane. Raises ImageError.
+
+    Annotations need the `header` of the image, or of its labels, and a COCO file its `name` too.
+    """
     try:
+        if header is not None and path.suffix.lower() in ANNOTATION_SUFFIXES:
+            return [*map(Truth.of_marks, read_marks(path, header, _coco_name(path, name)))]
         if path.suffix.lower() == ".mat":
             return [_read_bsds(path)]
         return [Truth([plane]) for plane in read_objects(path)]
     except ImageError as error:
         raise ImageError(f"cannot use the truth {path}: {error}") from error
+
+
+def _coco_name(path: Path, name: str) -> str:
+    listed = coco_names(path) or [""]
+    if len(listed) == 1:
+        return listed[0]
+    # Only names that hold the stem can match, and a file may list a hundred thousand.
+    stem = Path(name).name.partition(".")[0].casefold()
+    try:
+        return match_listed([name], (each for each in listed if stem in each.casefold()), path)[
+            name
+        ]
+    except UsageError as error:
+        raise ImageError(f"it does not list one image named {name}.") from error
 
 
 def read_objects(path: Path) -> NDArray[np.int32]:

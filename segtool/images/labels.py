@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from segtool.errors import ImageError
 from segtool.images.alpha import WithoutAlpha
-from segtool.images.image import Image, Pixels
+from segtool.images.image import Header, Image, Pixels
 from segtool.images.limits import check_size
 from segtool.images.readers import format_to_read, open_file
 from segtool.pipelines.nodata import finite, valid_in_all
@@ -55,6 +55,12 @@ def labels_in(file: Image, max_megapixels: float) -> NDArray[np.int32]:
     if labels.itemsize >= 4 and labels.max() > np.iinfo(np.int32).max:
         return _numbered(labels)
     return labels.astype(np.int32)
+
+
+def label_header(path: Path) -> Header:
+    """The size and place of a label image, which are those of the image that it labels."""
+    with open_file(path, as_labels=True) as file:
+        return file.header
 
 
 def _numbered(codes: Pixels) -> NDArray[np.int32]:

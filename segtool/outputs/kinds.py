@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from segtool.errors import ImageError, UsageError
 from segtool.profiles.fields import suggestion
+from segtool.profiles.models import has_classes
 from segtool.profiles.schema import LearnedProfile, Profile, WatershedProfile
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 KINDS = (
     *("labels", "overlay", "mean", "atoms", "edges", "strength", "regions", "polygons"),
-    *("objects", "cutout", "rois", "linked"),
+    *("objects", "cutout", "rois", "linked", "classes"),
 )
 # These do not ask a profile that does not judge the background to have it judged.
 KINDS_WITHOUT_BACKGROUND = ("labels", "overlay", "mean", "atoms", "edges", "strength", "linked")
@@ -31,13 +32,16 @@ class Output(NamedTuple):
 
 def default_kinds(profile: Profile) -> tuple[str, ...]:
     """What a run into a new folder saves if it is not told."""
+    if has_classes(profile):
+        return ("labels", "overlay", "classes")
     counts = isinstance(profile, LearnedProfile) and profile.merge.model == "objects"
     return ("labels", "overlay", "objects") if counts else ("labels", "overlay")
 
 
 def kinds_for(profile: Profile) -> tuple[str, ...]:
     """The kinds that a profile can give: only a watershed has reliable edges."""
-    return tuple(kind for kind in KINDS if kind != "edges" or isinstance(profile, WatershedProfile))
+    is_able = {"edges": isinstance(profile, WatershedProfile), "classes": has_classes(profile)}
+    return tuple(kind for kind in KINDS if is_able.get(kind, True))
 
 
 def check_kinds(kinds: Iterable[str], profile: Profile) -> None:
@@ -47,6 +51,11 @@ def check_kinds(kinds: Iterable[str], profile: Profile) -> None:
             raise UsageError(
                 f"unknown output kind '{kind}'.{suggestion(kind, KINDS)} "
                 f"The kinds are {', '.join(KINDS)}."
+            )
+        if kind == "classes" and not has_classes(profile):
+            raise UsageError(
+                "this profile's model knows no classes. Leave that kind out, or make one with "
+                "`segtool train` from annotations that have class names."
             )
         if kind not in kinds_for(profile):
             raise UsageError(

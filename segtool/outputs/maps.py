@@ -1,4 +1,4 @@
-"""Outputs that hold one number per pixel: labels, objects, linked, atoms, edges and strength."""
+"""Outputs that hold one number per pixel: labels, objects, classes, atoms, edges and the like."""
 
 from __future__ import annotations
 
@@ -36,6 +36,11 @@ def write_linked(file: File, image: Image, results: Sequence[Segmentation], _: P
     stacked = cast(Sequence[StackedPlane], results)
     planes = (plane.read_linked().__getitem__ for plane in stacked if plane.read_linked)
     return _write_numbers(file, image, planes, first.linked_count, as_tiff=True)
+
+
+def write_classes(file: File, image: Image, results: Sequence[Segmentation], _: Profile) -> str:
+    largest = len(results[0].class_names)
+    return _write_numbers(file, image, (result.class_rows for result in results), largest)
 
 
 def write_atoms(file: File, image: Image, results: Sequence[Segmentation], _: Profile) -> str:

@@ -19,6 +19,7 @@ _MODULES = {
     "labels": "maps",
     "objects": "maps",
     "linked": "maps",
+    "classes": "maps",
     "atoms": "maps",
     "edges": "maps",
     "strength": "maps",

@@ -16,7 +16,7 @@ from segtool.pipelines.segmentation import Segmentation
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import ArrayPlane, Plane, Scene, map_plane, whole
 from segtool.profiles.load import builtin_names, load_profile
-from segtool.profiles.models import own_model
+from segtool.profiles.models import has_classes, own_model
 from segtool.profiles.schema import (
     C1Profile,
     C2Profile,
@@ -135,6 +135,8 @@ def warm_up(profile: Profile) -> None:
         profile = replace(profile, tiling=TilingSettings(size=32))
     variants = [profile]
     if isinstance(profile, LearnedProfile):
+        if has_classes(profile):  # Those need their own bands, and no kernel.
+            profile = replace(profile, merge=replace(profile.merge, model="builtin"))
         scales = ScaleSettings(26, "never", megapixels=1), ScaleSettings("auto", "always", 1e-4)
         variants = [replace(profile, scale=scale) for scale in scales]
     pixels = np.random.default_rng(0).integers(0, 256, (12, 48, 3), np.uint8)

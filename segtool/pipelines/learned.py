@@ -9,12 +9,13 @@ from segtool.pipelines.model import load_model
 from segtool.pipelines.pyramid import Pyramid
 from segtool.pipelines.rescaling import Rescaling, refit, rescale
 from segtool.pipelines.scale import choose_scale
-from segtool.pipelines.segmentation import Background, Segmentation
+from segtool.pipelines.segmentation import AtomClasses, Background, Segmentation
 from segtool.pipelines.tiles import describe_scene, split
 from segtool.pipelines.work import Work
-from segtool.pipelines.working_image import Scene
+from segtool.pipelines.working_image import ImageConstants, Scene
 from segtool.profiles.schema import LearnedProfile
 from segtool.stages.learned.background import judge_background
+from segtool.stages.learned.classes import judge_classes
 from segtool.stages.learned.distinctness import merge_by_distinctness
 from segtool.stages.learned.maps import MapNetwork
 from segtool.stages.learned.network import Model
@@ -33,11 +34,11 @@ def segment_by_model(scene: Scene, profile: LearnedProfile, work: Work) -> Segme
     )
     own = Description(atoms, graph if work.cache is None else graph.copy())
     if rescaling.scale == 1:
-        return _merge(own, model, profile.merge.detail, profile.min_size)
+        return _merge(own, scene.constants, model, profile.merge.detail, profile.min_size)
     reliable_pairs = graph.ends[graph.reliable > 0]
     area_scale = math.prod(rescaling.image.shape) / math.prod(scene.shape)
     min_size = max(math.ceil(profile.min_size * area_scale), SMALLEST_KNOWN_REGION)
-    found = _merge(own, model, profile.merge.detail, min_size)
+    found = _merge(own, scene.constants, model, profile.merge.detail, min_size)
     # Fitting the boundaries chips fragments off, which must not pass for regions.
     smallest = max(profile.min_size, round(min_size / area_scale / 2))
     return refit(found, reliable_pairs, rescaling, smallest, work)
@@ -62,12 +63,17 @@ def find_scale(
     return rescale(pyramid, scale.ratio), recipe
 
 
-def _merge(description: Description, model: Model, detail: float, min_size: int) -> Segmentation:
+def _merge(
+    description: Description, constants: ImageConstants, model: Model, detail: float, min_size: int
+) -> Segmentation:
     atoms, graph = description
     reliable, area = graph.reliable > 0, graph.area.copy()
     tree, regions = merge_by_distinctness(graph, model.pairs, detail=detail, min_size=min_size)
-    if model.background is None:
-        return Segmentation(atoms, tree, reliable)
-    is_background = judge_background(regions, model.background)[tree.numbers(tree.stop)]
-    background = Background(np.where(is_background, area, -area))
-    return Segmentation(atoms, tree, reliable, background=background)
+    numbers, background, classes = tree.numbers(tree.stop), None, None
+    if model.background is not None:
+        is_background = judge_background(regions, model.background)[numbers]
+        background = Background(np.where(is_background, area, -area))
+    if classifier := model.classifier:
+        judged = judge_classes(regions, classifier, constants.file_values)
+        classes = AtomClasses(classifier.names, judged[numbers], area)
+    return Segmentation(atoms, tree, reliable, background=background, atom_classes=classes)

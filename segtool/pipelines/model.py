@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import ProfileError
-from segtool.profiles.models import builtin_models, model_content
+from segtool.profiles.models import CLASS_NAMES, builtin_models, model_content
 from segtool.stages.learned import feature_names as names
 from segtool.stages.learned.maps import map_shapes
-from segtool.stages.learned.network import Model, Network, layer_shapes
+from segtool.stages.learned.network import Classifier, Model, Network, Spectrum, layer_shapes
 from segtool.structures.arrays import Array, Floats
 
 FORMAT_VERSION = 2
@@ -50,8 +50,13 @@ _builtin = functools.cache(_load)
 
 def model_bytes(model: Model) -> bytes:
     arrays: dict[str, Any] = {"format_version": FORMAT_VERSION}
-    for part, features in _FEATURES.items():
-        if (network := getattr(model, part)) is not None:
+    parts = {part: (getattr(model, part), features) for part, features in _FEATURES.items()}
+    if classifier := model.classifier:
+        arrays[CLASS_NAMES] = np.array(classifier.names)
+        arrays["classes_dark"] = classifier.spectrum.dark
+        parts["classes"] = classifier.network, _class_features(classifier.spectrum.bands)
+    for part, (network, features) in parts.items():
+        if network is not None:
             arrays[f"{part}_features"] = np.array(features)
             arrays |= {f"{part}_{layer}": weights for layer, weights in network._asdict().items()}
     # Half precision halves the file, and is finer than the arithmetic that fitted these.
@@ -78,16 +83,30 @@ def _parse(content: bytes) -> Model:
     if "maps_0" in arrays:
         layers = [arrays[f"maps_{at}"] for at in range(len(map_shapes()))]
         model = model._replace(maps=tuple(_checked(layers, map_shapes())))
+    if CLASS_NAMES in arrays:
+        classes = tuple(map(str, arrays[CLASS_NAMES].tolist()))
+        bands = sum(str(name).startswith("band.") for name in arrays["classes_features"].tolist())
+        spectrum = Spectrum(bands, float(arrays["classes_dark"]))
+        if not (classes and bands and spectrum.dark > 0):
+            raise ValueError("a classifier of nothing")
+        network = _network(arrays, "classes", _class_features(bands), len(classes))
+        model = model._replace(classifier=Classifier(classes, spectrum, network))
     return model
 
 
-def _network(arrays: dict[str, Array], part: str) -> Network:
+def _class_features(bands: int) -> tuple[str, ...]:
+    return (*names.BACKGROUND_FEATURES, *(f"band.{band + 1}" for band in range(bands)))
+
+
+def _network(
+    arrays: dict[str, Array], part: str, known: Sequence[str] = (), outputs: int = 1
+) -> Network:
     """With its inputs in today's order. A feature that the model does not name has no weight."""
-    known, own = _FEATURES[part], arrays[f"{part}_features"].tolist()
+    known, own = known or _FEATURES[part], arrays[f"{part}_features"].tolist()
     if not set(own) <= set(known):
         raise _NewerFormatError
     layers = [arrays[f"{part}_{name}"] for name in Network._fields]
-    stored, *rest = _checked(layers, layer_shapes(len(own)))
+    stored, *rest = _checked(layers, layer_shapes(len(own), outputs))
     first = np.zeros((len(known) + 1, stored.shape[1]), np.float32)
     first[[*map(known.index, own), -1]] = stored
     return Network(first, *rest)

@@ -71,11 +71,15 @@ def refit(
         working_atom[table] = origins[tile.origin]
     pairs = working_atom[graph.ends]
     is_reliable = np.isin(pair_keys(pairs), pair_keys(reliable_pairs))
-    background = None
+    background, area = None, graph.area.copy()
     if isinstance(found.background, Background):
-        background = Background(graph.area * np.sign(found.background.votes[working_atom]))
+        background = Background(area * np.sign(found.background.votes[working_atom]))
     tree = _regraft(graph, found.tree, pairs, min_size)
-    return Segmentation(atoms, tree, is_reliable, scale=rescaling.scale, background=background)
+    if classes := found.atom_classes:
+        classes = classes._replace(numbers=classes.numbers[working_atom], area=area)
+    return Segmentation(
+        atoms, tree, is_reliable, scale=rescaling.scale, background=background, atom_classes=classes
+    )
 
 
 def _enlarged(labels: Labels, levels: list[Level]) -> Labels:

@@ -23,6 +23,14 @@ class Background(NamedTuple):
     votes: Totals
 
 
+class AtomClasses(NamedTuple):
+    """For each atom: the number of its class in `names`, from 1, and its pixels."""
+
+    names: tuple[str, ...]
+    numbers: Indices
+    area: Totals
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Segmentation:
     """An image's atoms, the order in which they merge, and where to stop."""
@@ -35,6 +43,7 @@ class Segmentation:
     scale: float = 1.0  # the working size over the full size
     # A method that does not judge the background names a result that does, to be made if needed.
     background: "Background | Callable[[], Segmentation] | None" = None
+    atom_classes: AtomClasses | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -90,6 +99,37 @@ class Segmentation:
     @property
     def object_count(self) -> int:
         return self.regions - int(self.is_background.sum())
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """Empty unless the model was trained with classes."""
+        return self.atom_classes.names if self.atom_classes else ()
+
+    @cached_property
+    def classes(self) -> tuple[int, ...]:
+        """For each label, from 0: the class of most of its pixels, from 1, or 0 for background."""
+        if self.atom_classes is None:
+            return ()
+        names, numbers, area = self.atom_classes
+        votes = np.zeros((self.regions + 1, len(names) + 1), np.int64)
+        np.add.at(votes, (self._numbers[1:], numbers[1:]), area[1:])
+        return tuple(np.where(self.is_background, 0, votes.argmax(axis=1)).tolist())
+
+    @property
+    def class_areas(self) -> tuple[int, ...]:
+        """The pixels of each class."""
+        if self.atom_classes is None:
+            return ()
+        names, _, area = self.atom_classes
+        totals = np.bincount(self._class_of_atom, area, len(names) + 1)
+        return tuple(map(int, totals[1:]))
+
+    def class_rows(self, rows: slice) -> Labels:
+        return self._renumbered(rows, self._class_of_atom)
+
+    @cached_property
+    def _class_of_atom(self) -> Indices:
+        return np.array(self.classes, np.int32)[self._numbers]
 
     def label_rows(self, rows: slice) -> Labels:
         return self._renumbered(rows, self._numbers)

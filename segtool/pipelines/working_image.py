@@ -29,6 +29,15 @@ class ImageConstants:
 
     quantisation: float
     colour_axes: Floats
+    mapping: RangeMapping | None = None  # none if the grey levels are the file's own
+
+    def file_values(self, greys: Array) -> Array:
+        """Undo the range mapping, and its reordering of the bands, which are the last axis."""
+        if self.mapping is None:
+            return greys
+        pairs = zip(np.moveaxis(greys, -1, 0), self.mapping.curves, strict=True)
+        values = [np.interp(band, curve.greys, curve.values) for band, curve in pairs]
+        return np.stack(values, axis=-1)[..., np.argsort(self.mapping.bands)]
 
 
 class Scene(Protocol):
@@ -141,7 +150,7 @@ def map_plane(source: Plane, settings: InputSettings) -> MappedScene:
     sample, valid = (np.concatenate(part) for part in zip(*parts, strict=True))
     mapping = fit_mapping(sample, valid, bands, given, colour=colour)
     axes = colour_axes(len(bands), None if plain else mapping.apply(sample)[valid])
-    return MappedScene(source, mapping, ImageConstants(mapping.quantisation, axes))
+    return MappedScene(source, mapping, ImageConstants(mapping.quantisation, axes, mapping))
 
 
 def _strips(source: Plane) -> Iterator[tuple[Array, Flags | None]]:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import zipfile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from segtool.errors import ProfileError
 from segtool.profiles.layers import PACKAGE
 from segtool.profiles.schema import LearnedProfile, Profile
 
+CLASS_NAMES = "class_names"  # an array that only a model with classes has
 _SUFFIX = "-model.npz"
 
 
@@ -39,6 +41,17 @@ def own_model(profile: Profile) -> str | None:
     if isinstance(profile, LearnedProfile) and profile.merge.model not in builtin_models():
         return profile.merge.model
     return None
+
+
+def has_classes(profile: Profile) -> bool:
+    """Whether the profile's model gives regions a class."""
+    if (path := own_model(profile)) is None:
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return f"{CLASS_NAMES}.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False  # Loading the model says what is wrong with it.
 
 
 def with_model_beside(profile: Profile) -> tuple[Profile, dict[str, bytes]]:

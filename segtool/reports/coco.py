@@ -11,6 +11,7 @@ import numpy as np
 
 from segtool import __version__
 from segtool.errors import ImageError
+from segtool.images.annotations.coco import EXPORTED_BY_SEGTOOL
 from segtool.outputs.planes import LabelPlane, classes_by_label, label_bands
 from segtool.outputs.polygons import outline_regions
 from segtool.outputs.polygons_trace import rings_by_region
@@ -28,7 +29,7 @@ class CocoOptions(NamedTuple):
 
 def coco_chunks(export: Export, options: CocoOptions) -> Iterator[bytes]:
     """The JSON file, an annotation at a time."""
-    about = {"description": "Regions found by segtool", "version": __version__}
+    about = {"description": EXPORTED_BY_SEGTOOL, "version": __version__}
     classes = (name for record in export.records for name in record.class_names)
     names = dict.fromkeys([options.category, *classes])
     categories = {name: number for number, name in enumerate(names, 1)}
@@ -67,11 +68,15 @@ def _annotate(
     with open_labels(export.out, record) as (labels,):
         regions = {region.label: region for region in measure_selected(labels, export.selection)}
         classes = classes_by_label(labels)
+        # Asking for a background that no run has judged would segment the image.
+        is_judged = record.background and record.background[0] is not None
+        background = set(np.flatnonzero(labels.is_background)) if is_judged else set()
         return [
             {
                 "category_id": categories[classes.get(label, options.category)],
                 "iscrowd": 0,
                 "label": label,
+                **({"is_background": True} if label in background else {}),
                 "area": box.area,
                 "bbox": [box.left, box.top, box.right - box.left, box.bottom - box.top],
                 "segmentation": msgspec.Raw(msgspec.json.encode(shape)),  # far smaller than lists

@@ -1,5 +1,6 @@
 """A table with a row for each image and plane: how many objects it has, and how large they are."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from statistics import median
@@ -33,13 +34,30 @@ def _plane_rows(record: Record, table: ImageTable) -> Iterator[Row]:
     (unit,) = next(table.cells("area_unit"), [b""])
     for plane, *areas in table.cells("plane", "area", "area_physical"):
         planes[int(plane)].append(areas)
+    by_class = _class_columns(record, table) if "class" in table.columns else {}
     for number, objects in enumerate(planes):
         row: Row = {"plane": number, "count": len(objects)}
         row |= _total_and_median("area", [int(pixels) for pixels, _ in objects])
         if "area_physical" in table.columns:
             row |= _total_and_median("area_physical", [float(area) for _, area in objects])
             row["area_unit"] = unit.decode().strip('"')
-        yield row
+        yield row | by_class.get(number, {})
+
+
+def _class_columns(record: Record, table: ImageTable) -> dict[int, Row]:
+    """For each plane, each class's count and area."""
+    areas: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for plane, label, area, name in table.cells("plane", "label", "area", "class"):
+        if name.strip(b'"'):  # The labels of an edited file have lost their classes.
+            areas[int(plane), record.classes[int(plane)][int(label)]].append(int(area))
+    return {
+        plane: {
+            f"{column}-{name}": total(areas[plane, number])
+            for number, name in enumerate(record.class_names, 1)
+            for column, total in (("count", len), ("area_total", sum))
+        }
+        for plane in range(record.planes)
+    }
 
 
 def _total_and_median(name: str, areas: list[float]) -> Row:

@@ -21,6 +21,7 @@ from segtool import __version__
 from segtool.errors import ImageError
 from segtool.evaluation.scored import TruthFile
 from segtool.images.image import Image
+from segtool.images.labels import label_header
 from segtool.images.read import read_for_profile
 from segtool.outputs.display import Picture, reduced_labels
 from segtool.outputs.overlay import fitted_size, stretch_contrast
@@ -130,12 +131,13 @@ class Previews(NamedTuple):
         return Preview(names, drawing.summary, _NO_SOURCE)
 
     def _truth(self, result: "_Result", truth: TruthFile) -> Preview:
-        names = _names(f"{result.key} {truth.checksum}", truth="js")
+        names = _names(f"{result.key} {truth.checksum} {truth.partial}", truth="js")
         if (summary := self._kept(names, "truth")) is not None:
             return Preview(names, summary)
         if (path := truth.find(self.out)) is None:
             return Preview({}, {}, _NO_TRUTH)
-        drawing = scenes.draw_truth(result.record, result.planes, path)
+        header = label_header(result.out / str(result.record.file("labels")))
+        drawing = scenes.draw_truth(result.record, result.planes, path, header, truth.partial)
         self._save_script(names["truth"], drawing)
         return Preview(names, drawing.summary)
 

@@ -18,6 +18,7 @@ import numpy as np
 from segtool.errors import ImageError
 from segtool.evaluation.objects import Side, match_objects
 from segtool.evaluation.overlap import overlap_table
+from segtool.evaluation.partial import judged_labels
 from segtool.evaluation.truth import read_truth_planes
 from segtool.images.image import Header, Image
 from segtool.images.rows import pixel_bands
@@ -94,15 +95,23 @@ def draw_thumbnail(record: Record, picture: Array, shown: Array, *, outline: boo
     return encode.jpeg(small)
 
 
-def draw_truth(record: Record, planes: Sequence[LabelPlane], path: Path) -> Drawing:
+def draw_truth(
+    record: Record, planes: Sequence[LabelPlane], path: Path, header: Header, partial: bool
+) -> Drawing:
     """Of several people's truths, the first. Raises ImageError."""
-    truths = [truth.labels[0] for truth in read_truth_planes(path)]
+    given = read_truth_planes(path, header, record.name)
+    truths = [truth.labels[0] for truth in given]
     if [truth.shape for truth in truths] != [plane.shape for plane in planes]:
         raise ImageError("the truth is not the size of the image.")
     matches = [
         _match(np.concatenate(list(label_bands(plane))), truth, _background(record, at))
         for at, (plane, truth) in enumerate(zip(planes, truths, strict=True))
     ]
+    if partial:  # Where nothing was drawn, no object is false.
+        for at, (true, found) in enumerate(matches):
+            judged = judged_labels(np.concatenate(list(label_bands(planes[at]))), given[at].marks)
+            kept = np.isin(found.labels, judged) | ~np.isin(found.labels, found.unmatched)
+            matches[at] = true, Side(found.labels[kept], found.best_iou[kept])
     summary = {"true": sum(len(true.labels) for true, _ in matches)}
     # Truth without a background divides a scene. It has no objects to miss.
     has_objects = not all(truth.all() for truth in truths)

@@ -11,6 +11,7 @@ from segtool.store.records import record_path
 
 MARKER = ".segtool"
 SUMMARY = "summary.csv"
+CLASS_SUMMARY = "classes.csv"
 PROFILE = "profile.yaml"
 SCORE_TABLE = "scores.csv"
 SCORED = "scored.json"
@@ -21,7 +22,7 @@ SETTINGS_TABLE = "settings.csv"
 BEST_PROFILE = "best.yaml"
 BEST_TABLE = "best.csv"
 
-RUN_FILES = (SUMMARY, PROFILE, SCORE_TABLE, SCORED, REPORT_PAGE)
+RUN_FILES = (SUMMARY, CLASS_SUMMARY, PROFILE, SCORE_TABLE, SCORED, REPORT_PAGE)
 SWEEP_FILES = (MANIFEST, SWEEP_TABLE, SETTINGS_TABLE, BEST_PROFILE, BEST_TABLE, SCORED, REPORT_PAGE)
 OUTPUT_FOLDERS = frozenset({*KINDS, "records", "replaced", "report"})
 

@@ -76,6 +76,7 @@ class Record(Struct, frozen=True, kw_only=True):
     scale: tuple[float, ...] = ()  # the working size over the full size
     class_names: tuple[str, ...] = ()
     classes: tuple[tuple[int, ...], ...] = ()  # by label, from 0: its class from 1, or 0 for none
+    class_areas: tuple[tuple[int, ...], ...] = ()  # in pixels, in the order of `class_names`
     settings: dict[str, Any] = {}
     settings_digest: str = ""
     algorithm_version: int = 0

@@ -1,31 +1,35 @@
-"""Read a user's labelled images, and turn them into examples at the size that merging sees."""
+"""Find and read a user's labelled images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from segtool.batch.inputs import Inputs, choose_root
-from segtool.batch.names import itemise, match_truth
+from segtool.batch.names import itemise
 from segtool.batch.request import Request
 from segtool.errors import ImageError, UsageError
-from segtool.evaluation.overlap import Labels
+from segtool.evaluation.overlap import Labels, Mask
 from segtool.evaluation.truth import Truth, read_truth_planes
-from segtool.images.image import Image
+from segtool.evaluation.truth_files import find_truth
 from segtool.images.read import Origin, read_for_profile
-from segtool.outputs.display import centres
-from segtool.pipelines.learned import find_scale
-from segtool.pipelines.tiles import split
-from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import WorkingImage, map_plane, whole
 from segtool.profiles.schema import LearnedProfile
-from segtool.stages.learned.network import Model
 from segtool.structures.pieces import label_pieces
-from segtool.training.fit import Example
+from segtool.structures.tiled_labels import Tile
 
-WINDOW = 640  # pixels: larger images are learned from in parts
 NO_DATA = "all its pixels are transparent or no data."
+
+
+class Plane(NamedTuple):
+    """A plane or a part of one, as the pipeline sees it, with its truth."""
+
+    image: WorkingImage
+    truth: Truth
+
+    def window(self, tile: Tile) -> "Plane":
+        return Plane(self.image.window(*tile), self.truth.window(tile))
 
 
 class Labelled(NamedTuple):
@@ -33,9 +37,10 @@ class Labelled(NamedTuple):
     image: Origin
     truth: Path
 
-    def read(self, profile: LearnedProfile) -> tuple[Image, list[Truth]]:
-        """Raises ImageError."""
-        image, truths = read_for_profile(self.image, profile), read_truth_planes(self.truth)
+    def read(self, profile: LearnedProfile) -> Iterator[Plane]:
+        """The planes that hold data. Raises ImageError."""
+        image = read_for_profile(self.image, profile)
+        truths = read_truth_planes(self.truth, image.header, self.name)
         if len(truths) != len(image.pixels):
             raise ImageError(f"it has {len(image.pixels)} planes, and its truth {len(truths)}.")
         (height, width), (true_height, true_width) = image.shape[:2], truths[0].shape
@@ -43,40 +48,56 @@ class Labelled(NamedTuple):
             raise ImageError(
                 f"it is {width} x {height} pixels, and its truth {true_width} x {true_height}."
             )
-        return image, truths
+        has_data = False
+        for number, truth in enumerate(truths):
+            working = whole(map_plane(image.plane(number), profile.input))
+            if working.valid is None or working.valid.any():
+                has_data = True
+                yield Plane(working, truth if truth.annotations else _numbered(truth))
+        if not has_data:
+            raise ImageError(NO_DATA)
 
 
-def numbered(truth: Truth) -> Truth:
+def counted_pixels(plane: Plane) -> Mask:
+    """Those that hold data, and that the truth does not say to ignore."""
+    counted = plane.truth.counted(plane.image.valid)
+    return np.ones(plane.image.shape, np.bool_) if counted is None else counted
+
+
+def _numbered(truth: Truth) -> Truth:
     """Give each object of a mask its own value. The background stays 0, for object F1."""
-    return Truth([_pieces(labels) * (labels != 0) for labels in truth.labels], truth.boundaries)
+    return Truth([pieces(labels) * (labels != 0) for labels in truth.labels], truth.drawn)
 
 
-def _pieces(labels: Labels) -> Labels:
-    """If distant objects shared a value, each would seem to belong with any neighbour that holds
-    a few pixels of another, and the model would learn to merge them away."""
-    pieces = np.searchsorted(np.unique(labels), labels).astype(np.int32, order="C") + 1
-    label_pieces(pieces)
-    return pieces
+def pieces(labels: Labels) -> Labels:
+    """A number for each connected piece of a value, 0 included.
+
+    If distant objects shared a value, each would seem to belong with any neighbour that holds a
+    few pixels of another, and the model would learn to merge them away.
+    """
+    numbered = (labels + 1).astype(np.int32, order="C")
+    label_pieces(numbered)
+    return numbered
 
 
-def find_labelled(request: Request, truth: Path) -> list[Labelled]:
+def find_labelled(request: Request, truth: Path, *, partial: bool) -> list[Labelled]:
+    """Each image with its truth. If that is `partial`, images without any are left out."""
     inputs = Inputs(request, choose_root(request, ()), ())
     refuse([f"{name}: {failure.error}" for name, failure in inputs.unreadable.items()])
     refuse([f"{name}: {each.problem}" for name, each in inputs.sources.items() if each.problem])
     images = {name: source.image_files for name, source in inputs.sources.items()}
-    # The truth may be a sub-folder of the images.
-    truth_folder = truth.resolve()
-    names = [
-        name
+    # The truth may be a sub-folder of the images, or lie among them.
+    outside = {
+        name: files
         for name, files in images.items()
-        if not Path(files.path).parent.resolve().is_relative_to(truth_folder)
-    ]
-    if len(names) < 2:
-        raise UsageError(
-            f"training needs at least 2 images, so as to hold one out; found {len(names)} "
-            f"outside the truth folder {truth}."
-        )
-    truths = match_truth(names, truth)
+        if not Path(files.path).parent.resolve().is_relative_to(truth.resolve())
+    }
+    if not (images := outside or images):
+        raise UsageError("found no image to train on.")
+    sources = {
+        name: [files.path, *(path for _, path in files.bands)] for name, files in images.items()
+    }
+    truths = find_truth(sources, truth, partial=partial)
     return [Labelled(name, images[name], truths[name]) for name in sorted(truths)]
 
 
@@ -85,40 +106,3 @@ def refuse(problems: list[str]) -> None:
         raise UsageError(
             f"cannot train on these images. Mend or --exclude them:{itemise(sorted(problems))}"
         )
-
-
-def read_examples(labelled: Labelled, profile: LearnedProfile, model: Model) -> list[Example]:
-    """Raises ImageError."""
-    image, truths = labelled.read(profile)
-    examples = []
-    for plane, truth in enumerate(truths):
-        full_size = whole(map_plane(image.plane(plane), profile.input))
-        rescaling, recipe = find_scale(full_size, profile, model, Work())
-        working = rescaling.image
-        nearest = np.ix_(*map(centres, truth.shape, working.shape))
-        true = [_pieces(labels)[nearest] for labels in truth.labels]
-        background = np.array([labels[nearest] == 0 for labels in truth.labels]).mean(0, np.float16)
-        for window in split(working.shape, WINDOW):
-            part = working.window(*window)
-            if part.valid is None or part.valid.any():
-                own = tuple(labels[window] for labels in true)
-                examples.append(Example(part, own, background[window], recipe.is_scene))
-    if not examples:
-        raise ImageError(NO_DATA)
-    return examples
-
-
-def with_flips(examples: Sequence[Example], most_pixels: int) -> list[Example]:
-    """The examples, in as many of their four flips as there is room for."""
-    pixels = sum(example.image.pixels[:, :, 0].size for example in examples)
-    copies = min(max(most_pixels // max(pixels, 1), 1), 4)
-    return [flipped for example in examples for flipped in list(_flips(example))[:copies]]
-
-
-def _flips(example: Example) -> Iterator[Example]:
-    image = example.image
-    for view in (np.s_[:, :], np.s_[:, ::-1], np.s_[::-1, :], np.s_[::-1, ::-1]):
-        valid = None if image.valid is None else image.valid[view]
-        flipped = WorkingImage(image.pixels[view], valid, image.constants)
-        truths = tuple(labels[view] for labels in example.truths)
-        yield example._replace(image=flipped, truths=truths, background=example.background[view])

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segtool.evaluation.overlap import Labels as AnyLabels
+from segtool.images.annotations.marks import Marks
 from segtool.pipelines.describe import Recipe, describe, gather_cues, survey
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import WorkingImage
@@ -24,6 +25,7 @@ from segtool.stages.merging.engine import Merger
 from segtool.structures.arrays import Array, Floats
 from segtool.structures.merge_tree import MergeTree
 from segtool.structures.region_graph import RegionGraph, contract
+from segtool.training.known import Known, filled, trust
 from segtool.training.optimiser import Descent, Samples, distil, fit_network
 from segtool.training.targets import Overlaps, count_overlaps
 
@@ -37,6 +39,7 @@ class Example(NamedTuple):
     background: Array  # at each pixel, the share of the truths in which it is background
     is_scene: bool
     weight: float = 1.0
+    marks: Marks | None = None  # for partial truth: nothing is known but what these say
 
 
 class Schedule(NamedTuple):
@@ -58,6 +61,7 @@ class Lesson(NamedTuple):
     overlaps: Overlaps
     background: Array  # each region's pixels of it
     weight: float
+    known: Known | None
 
 
 def fit_model(
@@ -73,12 +77,9 @@ def fit_model(
     """The same examples give the same model, whatever `threads`. `maps` is taken as it is."""
     rng = np.random.default_rng(0)
 
-    def recipe_for(example: Example, edges: Network | None) -> Recipe:
-        network = MapNetwork(maps, example.image.constants.colour_axes) if maps else None
-        return replace(recipe, edge_network=edges, map_network=network, is_scene=example.is_scene)
-
     def sample_edges(example: Example, rng: np.random.Generator) -> Samples:
-        return edge_samples(recipe_for(example, None), schedule.edges_per_image, example, rng)
+        own, teacher = recipe_for(example, recipe, maps), start.edges if start else None
+        return edge_samples(own, schedule.edges_per_image, teacher, example, rng)
 
     def each(task: Callable[..., Any], items: Sequence[Any]) -> list[Any]:
         seeded = zip(items, rng.spawn(len(items)), strict=True)
@@ -90,12 +91,13 @@ def fit_model(
 
     samples = Samples.joined(each(sample_edges, examples))
     edges = fit_network(samples, start.edges if start else None, schedule.edges, rng)
-    lessons = each(lambda example, _: make_lesson(example, recipe_for(example, edges)), examples)
+    scoring = replace(recipe, edge_network=edges)
+    lessons = each(lambda one, _: make_lesson(one, recipe_for(one, scoring, maps)), examples)
 
     first_pairs = pairs = start.pairs if start else None
     seen: list[Samples] = []
     for _ in range(schedule.rounds):
-        found = each(partial(pair_samples, pairs, schedule.pairs_per_cut), lessons)
+        found = each(partial(pair_samples, pairs, first_pairs, schedule.pairs_per_cut), lessons)
         samples = Samples.joined([*seen, *found])
         # Merges made before there was any network teach nothing once there is one.
         seen = [] if pairs is None else [samples]
@@ -107,19 +109,32 @@ def fit_model(
             for _ in range(schedule.committee)
         )
         pairs = distil([pairs, *members], samples, DISTILLING, rng)
-    samples = Samples.joined(each(partial(background_samples, pairs), lessons))
+    first_background = start.background if start else None
+    samples = Samples.joined(each(partial(background_samples, pairs, first_background), lessons))
     if start and start.background is None:  # a model of format 1 borrows `default`'s verdicts
         return Model(edges, pairs)
-    background = fit_network(samples, start.background if start else None, schedule.background, rng)
+    background = fit_network(samples, first_background, schedule.background, rng)
     return Model(edges, pairs, background, maps)
 
 
-def edge_samples(recipe: Recipe, most: int, example: Example, rng: np.random.Generator) -> Samples:
+def recipe_for(example: Example, recipe: Recipe, maps: tuple[Floats, ...] | None) -> Recipe:
+    network = MapNetwork(maps, example.image.constants.colour_axes) if maps else None
+    return replace(recipe, map_network=network, is_scene=example.is_scene)
+
+
+def edge_samples(
+    recipe: Recipe, most: int, teacher: Network | None, example: Example, rng: np.random.Generator
+) -> Samples:
     found = survey(example.image, recipe)
     cues = gather_cues(found, example.image.constants.colour_axes)
     overlaps = count_overlaps(found.atoms[1:-1, 1:-1], found.atom_count, example.truths)
     targets = overlaps.distinctness(cues.graph.ends)[0].mean(axis=1, dtype=np.float32)
     weights = example.weight * np.sqrt(cues.graph.length)
+    if example.marks is not None:
+        known = Known.of_regions(found.atoms[1:-1, 1:-1], found.atom_count, example.marks)
+        targets = known.pairs(cues.graph.ends, targets)
+        weights *= trust(targets)
+        targets = filled(targets, cues.edges.features, teacher)
     # True edges are rare, so keep more of them, at less weight each.
     chosen, kept_weights = _thin_out(weights, 0.25 + targets, most, rng)
     return Samples(cues.edges.features[chosen], targets[chosen], kept_weights)
@@ -134,11 +149,16 @@ def make_lesson(example: Example, recipe: Recipe) -> Lesson:
     numbers = merger.tree(0).numbers(merger.merges)
     overlaps = count_overlaps(atoms, len(graph.area) - 1, example.truths).grouped(numbers)
     background = np.bincount(numbers[atoms.ravel()], example.background.ravel(), numbers.max() + 1)
-    return Lesson(contract([graph], [numbers]), overlaps, background, example.weight)
+    known = example.marks and Known.of_regions(numbers[atoms], int(numbers.max()), example.marks)
+    return Lesson(contract([graph], [numbers]), overlaps, background, example.weight, known)
 
 
 def pair_samples(
-    network: Network | None, per_cut: int, lesson: Lesson, rng: np.random.Generator
+    network: Network | None,
+    teacher: Network | None,
+    per_cut: int,
+    lesson: Lesson,
+    rng: np.random.Generator,
 ) -> Samples:
     """Adjacent pairs from cuts all along an image's merge sequence."""
     if network is None:
@@ -146,17 +166,24 @@ def pair_samples(
     else:
         tree, _ = merge_by_distinctness(lesson.graph.copy(), network, detail=0.5, min_size=1)
     parts = []
-    for graph, overlaps in _cuts(lesson, tree, rng):
+    for graph, overlaps, known in _cuts(lesson, tree, rng):
         # A wrong merge costs more the larger the regions, but small ones are far more common.
         weights: Array = np.sqrt(graph.area[graph.ends].min(axis=1))
         weights *= lesson.weight * min(len(weights), 50) ** 0.5 / max(weights.sum(), 1)
+        if known is not None:
+            weights *= trust(known.pairs(graph.ends, np.zeros(len(weights), np.float32)))
         chosen, weights = _thin_out(weights, 1.0, per_cut, rng)
+        features = pair_features(graph, chosen)
         targets = overlaps.pair_targets(graph.ends[chosen], graph.length[chosen])
-        parts.append(Samples(pair_features(graph, chosen), targets, weights))
+        if known is not None:
+            targets = filled(known.pairs(graph.ends[chosen], targets), features, teacher)
+        parts.append(Samples(features, targets, weights))
     return Samples.joined(parts)
 
 
-def background_samples(network: Network, lesson: Lesson, rng: np.random.Generator) -> Samples:
+def background_samples(
+    network: Network, teacher: Network | None, lesson: Lesson, rng: np.random.Generator
+) -> Samples:
     """The finished regions, at the usual stop and at another that users might choose."""
     parts = []
     for detail in (0.5, rng.uniform(0.25, 0.8)):
@@ -169,13 +196,16 @@ def background_samples(network: Network, lesson: Lesson, rng: np.random.Generato
         weights = lesson.weight * (1 / np.sqrt(len(area) + 10) + area / max(area.sum(), 1))
         targets = (3 * share - 1).clip(0, 1)
         features = background_features(regions)
+        if lesson.known is not None:
+            targets = lesson.known.grouped(tree.numbers(tree.stop)).background()
+            weights, targets = weights * trust(targets), filled(targets, features, teacher)
         parts.append(Samples(features, targets.astype(np.float32), weights.astype(np.float32)))
     return Samples.joined(parts)
 
 
 def _cuts(
     lesson: Lesson, tree: MergeTree, rng: np.random.Generator
-) -> Iterator[tuple[RegionGraph, Overlaps]]:
+) -> Iterator[tuple[RegionGraph, Overlaps, Known | None]]:
     graph, overlaps, numbers = lesson.graph, lesson.overlaps, tree.numbers(0)
     regions = tree.atoms * SHRINK ** (rng.random() - 0.5)
     while True:
@@ -183,7 +213,7 @@ def _cuts(
         step = np.empty(len(graph.area), np.int32)
         step[numbers] = coarser
         graph, overlaps, numbers = contract([graph], [step]), overlaps.grouped(step), coarser
-        yield graph, overlaps
+        yield graph, overlaps, lesson.known and lesson.known.grouped(numbers)
         regions *= SHRINK
         if regions < 1.5:
             return

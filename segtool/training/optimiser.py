@@ -14,7 +14,7 @@ BATCH = 512
 
 class Samples(NamedTuple):
     features: Floats
-    targets: Floats  # from 0, the same region, to 1, distinct
+    targets: Floats  # from 0, the same region, to 1, distinct; or a column for each class
     weights: Floats
 
     @staticmethod
@@ -26,7 +26,7 @@ class Descent(NamedTuple):
     steps: int
     rate: float
     decay: float  # towards the starting weights, or towards 0 from a random start
-    jitter: float = 0.0  # noise on the features, in standard deviations
+    jitter: float | Floats = 0.0  # noise on the features, or on each, in standard deviations
 
     def rate_at(self, step: int) -> float:
         return self.rate * min(step / 100, 1) * (1 + math.cos(math.pi * step / self.steps)) / 2
@@ -40,7 +40,10 @@ def fit_network(
     probe = samples.features[:: len(samples.features) // 50_000 + 1]
     mean, spread = probe.mean(axis=0), np.maximum(probe.std(axis=0), 0.1)
     if start is None:
-        layers = [_random_layer(shape, rng) for shape in layer_shapes(len(mean))]
+        layers = [
+            _random_layer(shape, rng)
+            for shape in layer_shapes(len(mean), *samples.targets.shape[1:])
+        ]
     else:
         layers = _rescale_inputs(start, mean, spread)
     anchors = [layer * np.float32(start is not None) for layer in layers]
@@ -79,7 +82,9 @@ def loss_gradients(layers: list[Array], inputs: Array, targets: Array) -> list[A
     activations = [inputs]
     for layer in layers[:-1]:
         activations.append(np.maximum(activations[-1] @ layer[:-1] + layer[-1], 0))
-    error = expit(activations[-1] @ layers[-1][:-1] + layers[-1][-1]) - targets[:, None]
+    error = expit(activations[-1] @ layers[-1][:-1] + layers[-1][-1]) - targets.reshape(
+        len(targets), -1
+    )
     error /= len(targets)
     error[np.abs(error) < 1e-12] = 0
     gradients = []

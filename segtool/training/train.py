@@ -1,53 +1,77 @@
-"""Adapt a model to a user's labelled images, and score it on some that it has not seen."""
+"""Adapt a model to a user's truth, and score it on a part that it has not seen."""
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
-from msgspec.structs import replace
 
 from segtool.batch.request import Listener
 from segtool.errors import ImageError, UsageError
-from segtool.evaluation.measures import score
+from segtool.evaluation.partial import refuse_if_partial
 from segtool.evaluation.scores import Score, pool
-from segtool.pipelines.api import segment_plane
+from segtool.images.annotations.marks import GROUND, OUTLINE
 from segtool.pipelines.describe import Recipe
 from segtool.pipelines.model import load_model, model_bytes
 from segtool.pipelines.work import Work
 from segtool.profiles.load import profile_yaml
 from segtool.profiles.schema import LearnedProfile
+from segtool.stages.learned.network import Model
 from segtool.store.files import writing_to
 from segtool.store.layout import MARKER, PROFILE
-from segtool.training.examples import NO_DATA, Labelled, numbered, read_examples, refuse, with_flips
-from segtool.training.fit import Example, Schedule, fit_model
+from segtool.training import start
+from segtool.training.classes import fit_classifier, with_no_background
+from segtool.training.examples import Labelled, Plane, refuse
+from segtool.training.facts import Facts, class_names, facts_of
+from segtool.training.fit import Schedule, fit_model
+from segtool.training.hold_out import Key, Split, split_truth
+from segtool.training.judging import fallen, find, score_plane
 from segtool.training.optimiser import Descent
+from segtool.training.views import View, views_of
 
 MODEL = "model.npz"
-FLIPPED_PIXELS = 25_000_000  # flips fill a small training set up to this
+MOST_TRIALS = 5  # planes on which each starting model is tried
+FIRST_PIXELS, MOST_PIXELS = 2_500_000, 8_000_000  # of views: for one plane, and for any number
 SCHEDULE = Schedule(
-    edges=Descent(steps=2000, rate=1e-3, decay=10.0, jitter=0.05),
-    pairs=Descent(steps=1500, rate=1e-3, decay=4.0, jitter=0.15),
-    background=Descent(steps=600, rate=1e-3, decay=4.0, jitter=0.15),
+    edges=Descent(steps=1500, rate=2e-3, decay=2.0, jitter=0.05),
+    pairs=Descent(steps=1000, rate=2e-3, decay=2.0, jitter=0.1),
+    background=Descent(steps=500, rate=2e-3, decay=2.0, jitter=0.15),
     rounds=2,
-    edges_per_image=2000,
-    pairs_per_cut=200,
+    edges_per_image=1000,
+    pairs_per_cut=100,
+)
+PARTIAL_SCHEDULE = SCHEDULE._replace(
+    edges=Descent(steps=600, rate=1e-3, decay=10.0, jitter=0.05),
+    pairs=Descent(steps=600, rate=1e-3, decay=6.0, jitter=0.15),
+    background=Descent(steps=400, rate=1e-3, decay=4.0, jitter=0.15),
 )
 
 Result = TypeVar("Result")
 
 
+class Options(NamedTuple):
+    models: Sequence[str]  # those that training may start from
+    partial: bool | None  # None: complete, unless it is plainly partial
+    hold_out: float
+    threads: int
+
+
 class Trained(NamedTuple):
-    fitted: list[str]
-    held_out: list[str]
+    profile: LearnedProfile  # which still names the model that training started from
+    model: Model
+    split: Split
     before: Score
     after: Score
+    worse: list[str]  # the measures by which the model must not be handed over
 
 
 def check_folder(folder: Path, *, force: bool) -> None:
+    """Raise UsageError now, so that no fit is wasted on a folder that cannot take it."""
     if (folder / MARKER).exists():
         raise UsageError(
             f"{folder} holds the results of a run. Give the model a folder of its own."
@@ -57,100 +81,187 @@ def check_folder(folder: Path, *, force: bool) -> None:
         raise UsageError(
             f"{folder / taken[0]} exists. Choose another folder, or replace it with --force."
         )
+    with writing_to(folder):
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+
+
+def save(trained: Trained, folder: Path) -> None:
+    """Write the profile and its model into `folder`."""
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".train-", dir=folder) as scratch:
+            Path(scratch, MODEL).write_bytes(model_bytes(trained.model))
+            profile = profile_yaml(start.with_model(trained.profile, MODEL))
+            Path(scratch, PROFILE).write_text(profile, "utf-8")
+            for name in (MODEL, PROFILE):
+                Path(scratch, name).replace(folder / name)
 
 
 def train(
-    images: Sequence[Labelled],
-    profile: LearnedProfile,
-    folder: Path,
-    *,
-    hold_out: float,
-    threads: int,
-    listener: Listener,
+    images: Sequence[Labelled], profile: LearnedProfile, options: Options, listener: Listener
 ) -> Trained:
-    """Writes the profile and its model into `folder`, and only when all has gone well."""
-    if not 0 < hold_out < 1:  # NaN passes click's range
-        raise UsageError(f"--hold-out must be between 0 and 1, not {hold_out}.")
+    """Fit a model, and compare it with `profile` on held-out truth. Writes nothing."""
+    if not 0 < options.hold_out < 1:  # NaN passes click's range
+        raise UsageError(f"--hold-out must be between 0 and 1, not {options.hold_out}.")
     cv2.setNumThreads(1)
-    start, work = load_model(profile.merge.model), Work(threads=threads)
-    order = np.random.default_rng(0).permutation(len(images))
-    count = min(max(round(hold_out * len(images)), 1), len(images) - 1)
-    held_out, fitted = ([images[at] for at in sorted(part)] for part in np.split(order, [count]))
+    reader = _Reader({each.name: each for each in images}, profile, options.threads, listener)
+    listener.note(f"Reading {len(images)} image{'s' * (len(images) > 1)}.")
+    facts = reader.each(None, lambda _, plane: facts_of(plane))
+    _check_truth(facts, options.partial)
+    split = split_truth(facts, options.hold_out, partial=bool(options.partial))
+    course = _Course(reader, facts, split, options)
 
-    listener.note(f"Reading {len(images)} images, of which {count} are held out.")
-    scores, unscored = _each(lambda image: _score(image, profile), held_out, work, listener)
-    parts, unread = _each(
-        lambda image: read_examples(image, profile, start), fitted, work, listener
-    )
-    refuse(unscored + unread)
-    before = pool(scores)
-    examples = with_flips([example for part in parts for example in part], FLIPPED_PIXELS)
-    _check_truth(examples)
-
-    with writing_to(folder):  # now, so that no fit is wasted on a folder that cannot be made
-        folder.mkdir(parents=True, exist_ok=True)
-    listener.note("Fitting.")
-    listener.begin(SCHEDULE.work(len(examples)), "step")
-    recipe = Recipe(profile.watershed, profile.edges)
-    model = fit_model(
-        examples, recipe, start, start.maps, SCHEDULE, threads=threads, advance=listener.advance
-    )
-    listener.end()
-
-    with writing_to(folder), tempfile.TemporaryDirectory(prefix=".train-", dir=folder) as scratch:
-        Path(scratch, MODEL).write_bytes(model_bytes(model))
-        Path(scratch, PROFILE).write_text(profile_yaml(_with_model(profile, MODEL)), "utf-8")
-        adapted = _with_model(profile, str(Path(scratch, MODEL)))
-        scores, unscored = _each(lambda image: _score(image, adapted), held_out, work, listener)
-        refuse(unscored)
-        for name in (MODEL, PROFILE):
-            Path(scratch, name).replace(folder / name)
-    return Trained(_names(fitted), _names(held_out), before, pool(scores))
+    adapted = course.choose_start()
+    diameter = adapted.scale.diameter
+    size = "" if diameter == "auto" else f", for objects {diameter:g} pixels wide"
+    listener.note(f"Fitting, from the model {adapted.merge.model}{size}.")
+    views, first = course.views(adapted), load_model(adapted.merge.model)
+    model = course.with_classes(course.fit(views, adapted, first), views, adapted)
+    before, after = course.score(profile), course.score(adapted, model)
+    worse = fallen(before, after, has_objects=course.has_objects)
+    if worse and course.classes:
+        listener.note("The fit found worse regions, so only the classes are learned.")
+        adapted, first = profile, load_model(profile.merge.model)
+        model = course.with_classes(first, course.views(profile), profile)
+        after = course.score(profile, model)
+        worse = fallen(before, after, has_objects=course.has_objects)
+    old, new = (each.measures().get("class_accuracy", 0) for each in (before, after))
+    return Trained(adapted, model, split, before, after, worse + ["class_accuracy"] * (new < old))
 
 
-def _each(
-    task: Callable[[Labelled], Result], images: Sequence[Labelled], work: Work, listener: Listener
-) -> tuple[list[Result], list[str]]:
-    """The results, and what is wrong with each image that gave none."""
-    problems, results = [], []
-
-    def attempt(image: Labelled) -> list[Result]:
-        try:
-            return [task(image)]
-        except ImageError as error:
-            problems.append(f"{image.name}: {error}")
-            return []
-
-    listener.begin(len(images))
-    for result in work.map(attempt, images):
-        results += result
-        listener.advance()
-    listener.end()
-    return results, problems
-
-
-def _score(labelled: Labelled, profile: LearnedProfile) -> Score:
-    image, truths = labelled.read(profile)
-    scores = []
-    for plane, truth in enumerate(truths):
-        labels = segment_plane(image.plane(plane), profile).labels
-        if labels.any():
-            scores.append(
-                score(labels, numbered(truth), valid=None if labels.all() else labels != 0)
-            )
-    if not scores:
-        raise ImageError(NO_DATA)
-    return pool(scores)
-
-
-def _check_truth(examples: Iterable[Example]) -> None:
-    if not any(np.ptp(labels) for example in examples for labels in example.truths):
+def _check_truth(facts: dict[Key, Facts], partial: bool | None) -> None:
+    if partial is None:
+        _refuse_partial({key: plane.is_sketched for key, plane in facts.items() if plane.is_marked})
+    if not partial and not any(plane.shows_a_boundary for plane in facts.values()):
         raise UsageError("no truth of the images to fit has two labels, so none shows a boundary.")
 
 
-def _with_model(profile: LearnedProfile, model: str) -> LearnedProfile:
-    return replace(profile, merge=replace(profile.merge, model=model))
+def _refuse_partial(is_partial: dict[Key, bool]) -> None:
+    refuse_if_partial([(name, flag) for (name, _), flag in is_partial.items()])
 
 
-def _names(images: Iterable[Labelled]) -> list[str]:
-    return [image.name for image in images]
+@dataclass(frozen=True)
+class _Reader:
+    """Reads the images again for each pass, so that only a few are in memory at once."""
+
+    images: dict[str, Labelled]
+    profile: LearnedProfile
+    threads: int
+    listener: Listener
+
+    def each(
+        self, keys: Sequence[Key] | None, task: Callable[[Key, Plane], Result]
+    ) -> dict[Key, Result]:
+        """The task's result for these planes, or for all. A UsageError names bad images."""
+        names = list(self.images if keys is None else dict.fromkeys(name for name, _ in keys))
+        problems: list[str] = []
+        results: dict[Key, Result] = {}
+
+        def attempt(name: str) -> dict[Key, Result]:
+            try:
+                planes = enumerate(self.images[name].read(self.profile))
+                wanted = ((at, plane) for at, plane in planes if keys is None or (name, at) in keys)
+                return {(name, at): task((name, at), plane) for at, plane in wanted}
+            except ImageError as error:
+                problems.append(f"{name}: {error}")
+                return {}
+
+        self.listener.begin(len(names))
+        for result in Work(threads=self.threads).map(attempt, names):
+            results |= result
+            self.listener.advance()
+        self.listener.end()
+        refuse(problems)
+        return results
+
+
+class _Course:
+    """The steps of one training, on one split of the truth."""
+
+    def __init__(
+        self, reader: _Reader, facts: dict[Key, Facts], split: Split, options: Options
+    ) -> None:
+        self.reader, self.facts, self.split, self.options = reader, facts, split, options
+        self.partial, self.work = bool(options.partial), Work(threads=options.threads)
+        fitted = [facts[key] for key in split.fitted]
+        self.classes = class_names(fitted)
+        has_outlines = any(plane.count(OUTLINE) for plane in fitted)
+        self.has_objects = has_outlines and any(plane.has_background for plane in fitted)
+        # Strokes alone, with none on the background, divide a whole scene into classes.
+        self.is_all_classed = self.partial and not any(
+            each.count(OUTLINE, GROUND) for each in fitted
+        )
+
+    def choose_start(self) -> LearnedProfile:
+        """The profile with the model that does best on the truth to fit, and its scale."""
+        keys = [key for key in self.split.fitted if self.facts[key].count(OUTLINE)]
+        keys = keys[:: len(keys) // MOST_TRIALS + 1]
+        profiles = [start.with_model(self.reader.profile, name) for name in self.options.models]
+        if self.is_all_classed:
+            return start.at_full_size(profiles[0])
+        if not self.has_objects:  # only the first model knows scenes
+            return profiles[0]
+
+        def try_models(key: Key, plane: Plane) -> list[start.Trial]:
+            part = self.split.part_to_fit(key, plane)
+            return [start.try_model(part, each, partial=self.partial) for each in profiles]
+
+        by_plane = self.reader.each(keys, try_models)
+        if self.options.partial is None:
+            _refuse_partial({key: any(t.overlooked for t in row) for key, row in by_plane.items()})
+        by_model = zip(profiles, zip(*by_plane.values(), strict=True), strict=True)
+        profile, trials = max(by_model, key=lambda pair: fmean(each.merit for each in pair[1]))
+        return start.with_learned_scale(profile, trials)
+
+    def views(self, profile: LearnedProfile) -> list[View]:
+        keys = self.split.fitted
+        pixels = min(round(FIRST_PIXELS * len(keys) ** 0.5), MOST_PIXELS) // len(keys)
+
+        def look(key: Key, plane: Plane) -> list[View]:
+            rng, scale = np.random.default_rng(keys.index(key)), start.scale_of(plane, profile)
+            part = self.split.part_to_fit(key, plane)
+            return list(views_of(part, scale, pixels, rng, partial=self.partial))
+
+        return [view for own in self.reader.each(keys, look).values() for view in own]
+
+    def fit(self, views: Sequence[View], profile: LearnedProfile, first: Model) -> Model:
+        schedule, listener = PARTIAL_SCHEDULE if self.partial else SCHEDULE, self.reader.listener
+        listener.begin(schedule.work(len(views)), "step")
+        model = fit_model(
+            [view.example for view in views],
+            Recipe(profile.watershed, profile.edges),
+            first,
+            first.maps,
+            schedule,
+            threads=self.options.threads,
+            advance=listener.advance,
+        )
+        listener.end()
+        return model._replace(classifier=first.classifier)
+
+    def with_classes(self, model: Model, views: Sequence[View], profile: LearnedProfile) -> Model:
+        if not self.classes:
+            return model
+        examples = [(view.example, view.marks) for view in views if view.has_true_colours]
+        recipe = Recipe(profile.watershed, profile.edges)
+        if not (classifier := fit_classifier(examples, self.classes, recipe, model, self.work)):
+            raise UsageError("no region lies within a shape that has a class. Draw larger ones.")
+        model = model._replace(classifier=classifier)
+        return with_no_background(model) if self.is_all_classed else model
+
+    def score(self, profile: LearnedProfile, model: Model | None = None) -> Score:
+        """On the held-out truth, through the very file that would be handed over."""
+
+        def score_part(key: Key, plane: Plane) -> Score:
+            plane, window = self.split.part_to_score(key, plane)
+            found = find(plane, profile)
+            found, part = found._replace(labels=found.labels[window]), plane.window(window)
+            return score_plane(found, part, partial=self.partial, has_objects=self.has_objects)
+
+        with tempfile.TemporaryDirectory(prefix="segtool-train-") as scratch:
+            if model is not None:
+                with writing_to(scratch):
+                    Path(scratch, MODEL).write_bytes(model_bytes(model))
+                profile = start.with_model(profile, str(Path(scratch, MODEL)))
+            return pool(self.reader.each(self.split.held_out, score_part).values())

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from segtool import segment
 from segtool.cli import main
+from segtool.profiles.load import load_profile
 from tests.pipelines.support import assert_finds
 
 
@@ -29,7 +30,7 @@ def ringed_discs(seed):
 
 
 @pytest.fixture(autouse=True)
-def labelled(tmp_path, monkeypatch):
+def labelled(tmp_path, monkeypatch, few_views):
     monkeypatch.chdir(tmp_path)
     Path("images/truth").mkdir(parents=True)
     for seed in range(5):
@@ -37,8 +38,8 @@ def labelled(tmp_path, monkeypatch):
             cv2.imwrite(f"{folder}/{seed}.png", pixels)
 
 
-def train(*arguments, status=0):
-    command = ["train", "images", "--truth", "images/truth", "-o", "model", *arguments]
+def train(*arguments, status=0, images="images", truth="images/truth"):
+    command = ["train", images, "--truth", truth, "-o", "model", *arguments]
     result = CliRunner().invoke(main, command, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
@@ -70,6 +71,47 @@ def test_a_mask_teaches_and_scores_as_its_numbered_objects_do():
     assert (train("--json", "--force").stdout, Path("model/model.npz").read_bytes()) == numbered
 
 
+def test_one_image_is_scored_on_a_window_and_its_mask_may_lie_beside_it():
+    Path("one").mkdir()
+    planes = np.concatenate([ringed_discs(seed) for seed in range(3)], axis=2)
+    cv2.imwrite("one/w.tif", planes[0])
+    cv2.imwrite("one/w_masks.tif", planes[1])
+    report = json.loads(train("--json", images="one", truth="one").stdout)
+    assert report["fitted"] == report["held_out"] == ["w.tif"]
+    assert report["held_out_unit"] == "windows"
+    assert report["after"]["object_f1"] == 1
+
+
+def test_band_files_a_mask_and_a_diameter():
+    Path("bands").mkdir()
+    for seed in range(5):
+        image = ringed_discs(seed)[0]
+        cv2.imwrite(f"bands/{seed}_red.png", image)
+        cv2.imwrite(f"bands/{seed}_blue.png", image // 2)
+        Path(f"images/truth/{seed}.png").rename(f"images/truth/{seed}_red.png")
+    cv2.imwrite("left.png", np.uint8(np.indices((128, 128))[1] < 64))
+    options = ["--band-files", "red,blue", "--mask", "left.png", "--diameter", "30", "--json"]
+    report = json.loads(train(*options, images="bands").stdout)
+    assert len(report["fitted"]) == 4
+    assert report["after"]["regions"] == 3
+    assert load_profile("model/profile.yaml").scale.diameter == 30
+
+
+def test_a_worse_model_is_handed_over_only_by_force():
+    """The held-out image, alone, has its truth right."""
+    report = json.loads(train("--json").stdout)
+    for name in report["fitted"]:
+        cv2.imwrite(f"images/truth/{name}", np.uint8(np.indices((128, 128))[1] > 2))
+    shutil.move("model", "good")
+    refused = train("-p", "good/profile.yaml", "--complete", "--json", status=1)
+    assert "worse on held-out truth: object_f1" in refused.stderr
+    assert "Use it with" not in refused.stderr
+    assert json.loads(refused.stdout)["profile"] is None
+    assert not Path("model").exists()
+    assert "worse" in train("-p", "good/profile.yaml", "--complete", "--force", "-q").stderr
+    assert Path("model/model.npz").exists()
+
+
 def test_an_existing_profile_is_not_replaced():
     Path("model").mkdir()
     Path("model/profile.yaml").write_text("mine")
@@ -83,7 +125,6 @@ def test_an_existing_profile_is_not_replaced():
         (lambda: Path("images/truth/1.png").unlink(), "1.png: no truth"),
         (lambda: Path("images/1.png").write_bytes(b""), "1.png: "),
         (lambda: cv2.imwrite("images/truth/1.png", np.zeros((9, 8), "u1")), "its truth 8 x 9"),
-        (lambda: [Path(f"images/{seed}.png").unlink() for seed in range(4)], "at least 2 images"),
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(spoil, message):

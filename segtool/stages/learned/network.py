@@ -19,16 +19,32 @@ class Network(NamedTuple):
     output: Floats
 
 
+class Spectrum(NamedTuple):
+    """How a classifier sees an image's bands: by their logarithms, but linearly near 0."""
+
+    bands: int
+    dark: float  # what is near 0, in the file's own values
+
+
+class Classifier(NamedTuple):
+    """A network like the background's, with an input for each band and an output for each class."""
+
+    names: tuple[str, ...]
+    spectrum: Spectrum
+    network: Network
+
+
 class Model(NamedTuple):
     edges: Network  # how likely an edge between two atoms is to lie on a true boundary
     pairs: Network  # how likely two adjacent regions are to be distinct
     # Models of format 1 have neither of these.
     background: Network | None = None  # how likely a finished region is to be background
     maps: tuple[Floats, ...] | None = None  # the layers of the map network
+    classifier: Classifier | None = None  # only in a model that was trained with classes
 
 
-def layer_shapes(inputs: int) -> list[tuple[int, int]]:
-    return [(inputs + 1, FIRST_UNITS), (FIRST_UNITS + 1, SECOND_UNITS), (SECOND_UNITS + 1, 1)]
+def layer_shapes(inputs: int, outputs: int = 1) -> list[tuple[int, int]]:
+    return [(inputs + 1, FIRST_UNITS), (FIRST_UNITS + 1, SECOND_UNITS), (SECOND_UNITS + 1, outputs)]
 
 
 def workspace(network: Network) -> Floats:

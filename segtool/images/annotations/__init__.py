@@ -1,0 +1,1 @@
+"""Outlines and strokes drawn in other tools: one reader per format, and one way to pixels."""

@@ -1,0 +1,89 @@
+"""Choose what training starts from: the model that suits the truth, and the working scale."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, median
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from segtool.evaluation.partial import overlooks_objects
+from segtool.pipelines.learned import find_scale
+from segtool.pipelines.model import load_model
+from segtool.pipelines.scale import WORKING_DIAMETER, Scale
+from segtool.pipelines.tiles import split
+from segtool.pipelines.work import Work
+from segtool.profiles.schema import LearnedProfile
+from segtool.training.examples import Plane
+from segtool.training.facts import typical_diameter
+from segtool.training.judging import find, merit, score_plane
+
+PROBE_SIDE = 512  # pixels at the working size
+FAMILIAR = 0.6  # the merit from which a model is trusted to find the scale of other such images
+
+
+class Trial(NamedTuple):
+    """How one model fares on one plane."""
+
+    merit: float
+    overlooked: bool  # whether it finds that the truth leaves most objects out
+    scale: Scale  # that it chooses by itself
+    diameter: float | None  # of the truth's objects
+
+
+def with_model(profile: LearnedProfile, model: str) -> LearnedProfile:
+    return replace(profile, merge=replace(profile.merge, model=model))
+
+
+def with_diameter(profile: LearnedProfile, diameter: float) -> LearnedProfile:
+    return replace(profile, scale=replace(profile.scale, diameter=max(round(diameter, 1), 1.0)))
+
+
+def at_full_size(profile: LearnedProfile) -> LearnedProfile:
+    """For a map of classes, which must not grow coarser as the image grows larger."""
+    never = replace(profile, scale=replace(profile.scale, reduce="never"))
+    return never if _may_scale(profile) else profile
+
+
+def scale_of(plane: Plane, profile: LearnedProfile) -> Scale:
+    """The scale at which a run would segment the plane."""
+    rescaling, recipe = find_scale(plane.image, profile, load_model(profile.merge.model), Work())
+    return Scale(rescaling.scale, recipe.is_scene)
+
+
+def try_model(plane: Plane, profile: LearnedProfile, *, partial: bool) -> Trial:
+    """Segment the most labelled part of a plane, at the scale of its objects."""
+    scale, diameter = scale_of(plane, profile), typical_diameter(plane)
+    if diameter and _may_scale(profile):
+        profile = with_diameter(profile, diameter)
+        tiles = split(plane.image.shape, max(round(PROBE_SIDE * diameter / WORKING_DIAMETER), 64))
+        is_labelled = plane.truth.labels[0] != 0
+        plane = plane.window(max(tiles, key=lambda tile: np.count_nonzero(is_labelled[tile])))
+    found = find(plane, profile)
+    result = score_plane(found, plane, partial=partial, has_objects=True)
+    overlooked = overlooks_objects(found, plane.truth.marks, plane.image.pixels)
+    return Trial(merit(result), overlooked, scale, diameter)
+
+
+def with_learned_scale(profile: LearnedProfile, trials: Sequence[Trial]) -> LearnedProfile:
+    """Fix the diameter, unless the model follows the objects' size from image to image."""
+    sized = [(trial.diameter, trial.scale) for trial in trials if trial.diameter]
+    if not sized or not _may_scale(profile):
+        return profile
+    diameter = median(width for width, _ in sized)
+    ratio = 2.0 ** -round(math.log2(diameter / WORKING_DIAMETER))
+
+    def octaves_off(width: float, scale: Scale) -> float:
+        return abs(math.log2(width * scale.ratio / WORKING_DIAMETER)) + 2 * scale.is_scene
+
+    gain = fmean(
+        octaves_off(width, own) - octaves_off(width, Scale(ratio, is_scene=False))
+        for width, own in sized
+    )
+    is_familiar = fmean(trial.merit for trial in trials) >= FAMILIAR
+    return with_diameter(profile, diameter) if gain > (1 if is_familiar else -0.25) else profile
+
+
+def _may_scale(profile: LearnedProfile) -> bool:
+    return profile.scale.diameter == "auto" and profile.scale.reduce == "auto"

@@ -1,0 +1,85 @@
+"""Turn a labelled plane into examples: small views of it, at the size that merging sees."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE, Marks
+from segtool.pipelines.scale import Scale
+from segtool.pipelines.working_image import WorkingImage
+from segtool.stages.smoothing import fill_no_data
+from segtool.structures.arrays import Array
+from segtool.structures.tiled_labels import Tile
+from segtool.training.augment import log_uniform, random_exposure, random_view
+from segtool.training.examples import Plane, counted_pixels, pieces
+from segtool.training.fit import Example
+
+FIELD_SIDE, SCENE_SIDE = 192, 480  # of a view, in pixels at the working size
+MOST_VIEWS_PER_MEGAPIXEL = 100  # which bounds the work on tiny images
+ZOOM = 1.25  # at most, either way
+STRENGTHS = (0.0, 0.5, 0.0, 1.0, 0.5)  # of the change of exposure, view by view
+
+
+class View(NamedTuple):
+    example: Example
+    marks: Marks
+    has_true_colours: bool
+
+
+def views_of(
+    plane: Plane, scale: Scale, pixels: int, rng: np.random.Generator, *, partial: bool
+) -> Iterator[View]:
+    """About so many pixels of views. Those of partial truth each show something that was drawn."""
+    marks, counted = plane.truth.marks, counted_pixels(plane)
+    if not counted.any():
+        return
+    side = SCENE_SIDE if scale.is_scene else FIELD_SIDE
+    height, width = (min(max(round(n * scale.ratio), 8), side) for n in plane.image.shape)
+    count = math.ceil(pixels / max(height * width, 1e6 / MOST_VIEWS_PER_MEGAPIXEL))
+    centres = _centres(marks, counted, count, rng, partial=partial)
+    for turn, centre in enumerate(centres, int(rng.integers(len(STRENGTHS)))):
+        zoom = scale.ratio * log_uniform(rng, 1 / ZOOM, ZOOM)
+        tile = _around(centre, math.ceil(1.4 * side / zoom), plane.image.shape)
+        source = plane.image.window(*tile)
+        layers = [counted, marks.shapes, *plane.truth.labels]
+        image, (valid, shapes, *truths) = random_view(
+            rng,
+            fill_no_data(source.pixels, source.valid),
+            [layer[tile] for layer in layers],
+            zoom,
+            (height, width),
+            upright=scale.is_scene,
+        )
+        if not valid.any():
+            continue
+        if strength := STRENGTHS[turn % len(STRENGTHS)]:
+            image = random_exposure(rng, image, strength)
+        own = marks._replace(shapes=shapes)
+        example = Example(
+            WorkingImage(image, None if valid.all() else valid != 0, source.constants),
+            tuple(map(pieces, truths)),
+            np.array([truth == 0 for truth in truths]).mean(0, np.float16),
+            scale.is_scene,
+            marks=own if partial else None,
+        )
+        yield View(example, own, has_true_colours=not strength)
+
+
+def _centres(
+    marks: Marks, counted: Array, count: int, rng: np.random.Generator, *, partial: bool
+) -> Array:
+    """Rows and columns. Each shape of partial truth is as likely as any other, however small."""
+    step = math.isqrt(counted.size // 4_000_000) + 1
+    shapes, chances = marks.shapes[::step, ::step], counted[::step, ::step] + 1e-12
+    if partial:
+        is_drawn = np.isin(marks.kinds, (OUTLINE, GROUND, CLASS_STROKE))
+        chances = chances * ((is_drawn + 1e-9) / marks.areas().clip(1))[shapes]
+    places = rng.choice(chances.size, count, p=chances.ravel() / chances.sum())
+    return step * np.column_stack(np.unravel_index(places, chances.shape))
+
+
+def _around(centre: Array, side: int, shape: tuple[int, int]) -> Tile:
+    starts = (centre - side // 2).clip(0, np.maximum(np.subtract(shape, side), 0)).tolist()
+    return Tile(*(slice(start, start + side) for start in starts))

@@ -223,5 +223,7 @@ def _plane_facts(result: "Segmentation") -> dict[str, Any]:
         "objects": result.object_count if is_judged else None,
         "background": tuple(result.is_background.nonzero()[0].tolist()) if is_judged else None,
         "scale": float(f"{result.scale:.4g}"),
-        **({"classes": result.classes, "class_areas": result.class_areas} if result.classes else {}),
+        **(
+            {"classes": result.classes, "class_areas": result.class_areas} if result.classes else {}
+        ),
     }

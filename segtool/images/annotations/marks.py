@@ -33,6 +33,8 @@ class Marks(NamedTuple):
 
     def objects(self) -> NDArray[np.int32]:
         """A label image of the outlines."""
+        if len(self.kinds) == 1:  # Most planes of a stack have none, and zeros take no memory.
+            return np.zeros(self.shapes.shape, np.int32)
         return np.where(self.where(OUTLINE), self.shapes, 0).astype(np.int32)
 
     def areas(self) -> NDArray[np.intp]:

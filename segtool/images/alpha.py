@@ -13,12 +13,32 @@ _MOST_PIXELS_SEEN_WHOLE = 1 << 24
 _SAMPLED_WINDOWS, _SAMPLED_SIDE = 8, 128
 
 
-def looks_transparent(image: Image, alpha: Alpha) -> bool:
+def judge_alpha(image: Image, alpha: Alpha) -> tuple[bool, tuple[str, ...]]:
+    """Whether the band is to be read as data, and a note unless its values leave no doubt."""
+    sample, tagged = _sample(image), f"band {alpha.band + 1} is tagged as alpha"
+    if not _looks_transparent(sample, alpha):
+        return True, (
+            f"{tagged}, but looks like data and was read as a band. "
+            "If it is transparency, set input.alpha=mask.",
+        )
+    if _hides_nothing(sample, alpha):
+        return False, ()
+    return False, (f"{tagged} and was read as transparency. If it is data, set input.alpha=band.",)
+
+
+def _hides_nothing(sample: Pixels, alpha: Alpha) -> bool:
+    """Whether the band has one value, or is 0 just where the picture is blank, as in a collar."""
+    band = sample[:, alpha.band]
+    hidden = sample[band == 0]
+    is_blank = len(hidden) > 0 and np.array_equal(hidden[1:], hidden[:-1], equal_nan=True)
+    return is_blank or bool((band == band[0]).all())
+
+
+def _looks_transparent(sample: Pixels, alpha: Alpha) -> bool:
     """Whether much of the band that is not 0 has one high value, and the rest is smooth.
 
     A saturated measurement has such a value too, but is noisy below it.
     """
-    sample = _sample(image)
     band = sample[:, alpha.band]
     values = band[band > 0]
     if not len(values):  # An empty channel, unless there is nothing else to see.

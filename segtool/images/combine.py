@@ -1,6 +1,5 @@
 """Images that several files or settings make up: bands, a mask, and values that are no data."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,9 +16,6 @@ from segtool.pipelines.nodata import (
     valid_in_all,
     without_fringe,
 )
-
-_ADDED_COLLAR = 3  # pixels
-_RINGING = 12  # how far JPEG moves the values of a thin collar, as a rule
 
 
 class WithNoData(Derived):
@@ -40,40 +36,19 @@ class WithNoData(Derived):
         spans = self.spans(rows, columns)
         wider = [slice(max(span.start - margin, 0), span.stop + margin) for span in spans]
         pixels, valid = self.sources[0].read(plane, *wider)
+        (down, across), (height, width, _) = wider, self.shape
+        at_edge = down.start == 0, across.stop >= width, down.stop >= height, across.start == 0
         valid = valid_in_all(
             valid,
             finite(pixels),
             None if self._nodata is None else differs_from(pixels, self._nodata),
-            *(self._without_fringe(pixels, value, wider) for value in self._collars),
+            *(without_fringe(pixels, value, at_edge) for value in self._collars),
         )
         inner = tuple(
             slice(span.start - outer.start, span.stop - outer.start)
             for span, outer in zip(spans, wider, strict=True)
         )
         return pixels[inner], None if valid is None else valid[inner]
-
-    def _without_fringe(self, pixels: Pixels, nodata: float, window: list[slice]) -> Mask | None:
-        """A collar that is thin at the image's edge has no exact values, so it is widened there."""
-        if nodata not in self._framing:
-            return without_fringe(pixels, nodata)
-        added = [
-            (_ADDED_COLLAR * (span.start == 0), _ADDED_COLLAR * (span.stop >= length))
-            for span, length in zip(window, self.shape[:2], strict=True)
-        ]
-        framed = np.pad(pixels.astype(np.float32), [*added, (0, 0)], constant_values=nodata)
-        valid, (top, _), (left, _) = without_fringe(framed, nodata), *added
-        return None if valid is None else valid[top:, left:][: pixels.shape[0], : pixels.shape[1]]
-
-    @functools.cached_property
-    def _framing(self) -> list[float]:
-        """The nodata values that most of the first and last rows nearly have."""
-        rows = (0, self.header.height - 1)
-        edges = np.concatenate([self.sources[0].read(0, slice(row, row + 1))[0] for row in rows])
-        return [
-            value
-            for value in self._collars
-            if np.median(np.abs(edges.astype(np.float32) - value).max(axis=2)) <= _RINGING
-        ]
 
 
 class BandStack(Derived):

@@ -49,7 +49,8 @@ def with_layers_as(layers: str, image: Image) -> Image:
     """Apply `input.layers`."""
     if layers == "auto":
         return image
-    image.header = replace(image.header, notes=())
+    unanswered = tuple(note for note in image.header.notes if "input.layers" not in note)
+    image.header = replace(image.header, notes=unanswered)
     if layers == "planes":
         return BandsAsPlanes(image) if image.header.bands > 1 else image
     if image.header.bands == 1 and image.header.plane_axes:

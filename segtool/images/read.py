@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace as replace_settings
 
 from segtool.errors import ImageError
-from segtool.images.alpha import WithoutAlpha, looks_transparent
+from segtool.images.alpha import WithoutAlpha, judge_alpha
 from segtool.images.combine import BandStack, Masked, NotZero, WithNoData
 from segtool.images.files import ImageFiles
 from segtool.images.image import ArrayImage, Header, Image
@@ -128,17 +128,11 @@ def _without_alpha(image: Image, settings: InputSettings, may_decode: bool) -> I
     if (alpha := stated.alpha) is None:
         return image
     numbers = [band for band in settings.bands if isinstance(band, int)]
-    is_data, notes = (
-        settings.alpha == "band" or max(numbers, default=0) >= stated.bands,
-        stated.notes,
-    )
+    is_data = settings.alpha == "band" or max(numbers, default=0) >= stated.bands
     if not is_data and settings.alpha == "auto" and alpha.kind == "doubtful" and may_decode:
-        is_data = not looks_transparent(image, alpha)
-        notes += is_data * (
-            f"band {alpha.band + 1} is tagged as alpha, but looks like data and was read as a "
-            "band. If it is transparency, set input.alpha=mask.",
-        )
+        is_data, notes = judge_alpha(image, alpha)
+        image.header = replace(stated, notes=stated.notes + notes)
     if not is_data:
         return WithoutAlpha(image, alpha)
-    image.header = replace(stated, alpha=None, colour=False, notes=notes)
+    image.header = replace(image.header, alpha=None, colour=False)
     return image

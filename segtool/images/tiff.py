@@ -20,6 +20,7 @@ from segtool.images.georeference import read_georeference
 from segtool.images.image import ALL, DecodedByPlanes, Header, Pixels, PixelSize, Window
 from segtool.images.tiff_layout import (
     check_complete,
+    count_imagej_pages,
     find_layout,
     has_lost_tags,
     open_tiff,
@@ -97,6 +98,9 @@ class TiffImage(DecodedByPlanes):
     def _notes(self) -> tuple[str, ...]:
         """tifffile saves a bare array of 3 or 4 planes as colour, and of 2 or 5 as pages."""
         layout, series = self._layout, self._layout.parts[0]
+        present, stated = count_imagej_pages(self._tiff, layout)
+        if present < stated:  # Of several pages, `check_complete` refuses it.
+            return (f"it describes a stack of {stated} frames, but holds one, and was read so.",)
         is_bare = series.kind == "shaped" and '"axes"' not in self._page.description
         if is_bare and layout.axes.endswith("SYX"):
             read_as = "colours" if self._rules.colour else "bands"

@@ -27,6 +27,7 @@ _ASIDE_NAMES = ("label", "macro", "thumbnail", "label image", "macro image", "ov
 _THUMBNAIL_SIDE = 256
 _MOST_TRAILING_BANDS = 16
 _PAGES_SEARCHED_FOR_MASK = 32
+_MOST_PADDING = 16  # bytes at the end of a file
 # Bit depth, description, strips, palette, tiles, sample format, JPEG tables, GeoTIFF, nodata.
 _VITAL_TAGS = (258, 270, 273, 279, 320, 324, 325, 339, 347, 33550, 33922, 34264, 34735, 42113)
 
@@ -139,10 +140,27 @@ def check_complete(tiff: TiffFile, layout: Layout) -> None:
             ends.extend(map(_end_of_data, pages))
     if max(ends) > tiff.filehandle.size or has_lost_tags(tiff, layout.page):
         raise truncated_error()
-    # An ImageJ stack above 4 GB lists one page only. Cut short, it would pass for that plane.
-    fell_back = tiff.is_imagej and layout.parts[0].kind != "imagej" and len(tiff.pages) == 1
-    if fell_back and tiff.filehandle.size - max(ends) >= layout.page.nbytes:
-        raise truncated_error()
+    present, stated = count_imagej_pages(tiff, layout)
+    # One page may have been saved from a stack, with its description. But a stack above 4 GB
+    # lists one page too, and shows by the pixels that follow it.
+    ends += [tag.valueoffset + tag.valuebytecount for tag in layout.page.tags]
+    if present < stated and (present > 1 or tiff.filehandle.size - max(ends) > _MOST_PADDING):
+        raise missing_planes(present, stated) if present > 1 else truncated_error()
+
+
+def count_imagej_pages(tiff: TiffFile, layout: Layout) -> tuple[int, int]:
+    """The pages that an ImageJ file holds, and those that it describes. Zeros for other files."""
+    if tiff.is_ome or not (stated := tiff.imagej_metadata):
+        return 0, 0
+    images, channels, slices, frames = (
+        count if isinstance(count := stated.get(key), int) else 1
+        for key in ("images", "channels", "slices", "frames")
+    )
+    series, page = layout.parts[0], layout.page
+    unlisted = 0 if series.dataoffset is None else series.size // page.size
+    # Bio-Formats counts the samples of a colour page as channels, and at times as images.
+    per_page = channels if channels == page.samplesperpixel else 1
+    return max(len(tiff.pages), unlisted), max(images, channels * slices * frames) // per_page
 
 
 def has_lost_tags(tiff: TiffFile, page: TiffPage) -> bool:

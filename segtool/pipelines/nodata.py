@@ -1,11 +1,14 @@
 """Which pixels hold no data."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from segtool.structures.arrays import Array, Flags
 
 FRINGE = 16  # JPEG spreads an error over a block of so many pixels, and no further
 FRINGE_CONTEXT = 2 * FRINGE  # what `without_fringe` needs round a window
+_FAINT_SHARE, _MOST_FAINT = 0.3, 48  # how far a fringe is from nodata: of the data, and at most
 
 
 def valid_in_all(*masks: Flags | None) -> Flags | None:
@@ -52,24 +55,46 @@ def _nearly_largest(pixels: Array) -> float:
     return float(np.finfo(pixels.dtype).max) * (1 - 1e-5)
 
 
-def without_fringe(pixels: Array, nodata: float) -> Flags | None:
+def without_fringe(pixels: Array, nodata: float, at_edge: Sequence[bool]) -> Flags | None:
     """The pixels that are not a collar's, where lossy compression has left it only nearly `nodata`.
 
-    Such pixels lie close to an area of exactly that value, and differ from it far less than the
-    data nearby do, or only in specks.
+    Such pixels lie close to an area of exactly that value or to a thin collar, and differ from it
+    far less than the data nearby do, or only in specks. `at_edge` says whether the top, right,
+    bottom and left of `pixels` are the image's own.
     """
     import cv2
 
     def square(side: int) -> Array:
         return np.ones((side, side), np.uint8)
 
-    distance = over_bands(np.maximum, np.abs(pixels.astype(np.float32) - nodata))
+    by_band = np.abs(pixels.astype(np.float32) - nodata)
+    distance = over_bands(np.maximum, by_band)
     collar = cv2.erode((distance <= 1).view(np.uint8), square(3))
     collar = cv2.bitwise_and(collar, cv2.dilate((distance == 0).view(np.uint8), square(3)))
+    for turns in np.flatnonzero(at_edge).tolist():
+        np.rot90(collar, turns)[0] |= _thin_collar(np.rot90(by_band, turns)[: FRINGE + 1])
     if not collar.any():
         return None
     near = cv2.dilate(collar, square(2 * FRINGE + 3)).view(np.bool_)
     nearby_data = cv2.dilate(cv2.erode(distance, square(3)), square(2 * FRINGE + 1))
-    is_data = distance > np.clip(0.3 * nearby_data, 4, 48)
-    is_solid = cv2.morphologyEx(is_data.view(np.uint8), cv2.MORPH_OPEN, square(3))
+    is_data = distance > np.clip(_FAINT_SHARE * nearby_data, 4, _MOST_FAINT)
+    is_solid = cv2.morphologyEx(is_data.view(np.uint8), cv2.MORPH_OPEN, square(3), borderValue=0)
     return np.asarray(is_solid.view(np.bool_) | ~near)
+
+
+def _thin_collar(by_band: Array) -> Flags:
+    """Where the first of these rows is a collar, given each band's distance from nodata.
+
+    A collar within one block keeps no area of the exact value. It shows as a stretch of the edge
+    that is faint against a sharp step further in, and in which ringing often reaches that value.
+    """
+    import cv2
+
+    def along_rows(values: Array) -> Array:
+        return cv2.blur(values.astype(np.float32), (FRINGE + 1, 1))
+
+    distance = along_rows(over_bands(np.maximum, by_band))
+    step = (distance[2:] - distance[:-2]).max(axis=0, initial=0)
+    is_faint = distance[0] < np.minimum(_FAINT_SHARE * step, _MOST_FAINT)
+    reached = along_rows(over_bands(np.minimum, by_band[:1]) <= 1)[0]
+    return np.asarray(is_faint & (reached >= 0.25))

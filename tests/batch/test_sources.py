@@ -235,6 +235,14 @@ def test_the_record_says_how_an_ambiguous_file_was_read():
     assert read_record("out", "a.tif").planes == 3
 
 
+def test_the_record_says_that_a_doubtful_channel_was_taken_for_alpha():
+    tifffile.imwrite("a.tif", np.dstack([halves().T] * 3 + [halves(left=0, right=255)]))
+    run("a.tif", *FAST)
+    assert "input.alpha=band" in read_record("out", "a.tif").notes[0]
+    run("a.tif", *FAST, "--set", "input.alpha=band")
+    assert (read_record("out", "a.tif").bands, read_record("out", "a.tif").notes) == (4, ())
+
+
 def test_public_instrument_files_all_get_results(data):
     pytest.importorskip("nd2")
     folder = data / "formats"

@@ -353,3 +353,81 @@ def test_dark_ground_at_the_edge_of_a_jpeg_without_a_collar_is_data(tif):
     scene[:16, :16] = 15
     write_raster(tif, scene, compress="jpeg", nodata=0)
     assert read(tif).valid is None
+
+
+@pytest.mark.parametrize("photometric", ["rgb", "ycbcr"])
+@pytest.mark.parametrize("side", range(4))
+@pytest.mark.parametrize(("width", "length"), [(2, 128), (3, 128), (7, 128), (3, 64)])
+def test_a_thin_jpeg_collar_along_one_side_is_no_data(tif, width, length, side, photometric):
+    inside = np.ones((128, 128), np.uint8)
+    np.rot90(inside, side)[:width, :length] = 0
+    scene = np.uint8([200, 60, 50]) * inside[..., None]
+    write_raster(tif, scene, compress="jpeg", photometric=photometric, nodata=0)
+    pixels, valid = read(tif).read(0)
+    assert (valid != inside).sum() <= 0.05 * width * length
+    if (width, length) == (3, 128):
+        assert segment(pixels, mask=valid).regions == segment(pixels, mask=inside > 0).regions
+    with opened(tif) as image:
+        for window in (np.s_[:40, 50:90], np.s_[50:90, 100:], np.s_[100:, :9], np.s_[40:50, :40]):
+            kept = image.read(0, *window)[1]
+            assert (valid[window] == (True if kept is None else kept)).all()
+
+
+@pytest.mark.parametrize("depth", [3, 10, 30])
+def test_a_dark_strip_along_the_edge_of_a_jpeg_is_data(tif, depth):
+    scene = np.full((64, 64, 3), 150, np.uint8)
+    scene[:depth] = 25
+    write_raster(tif, scene, compress="jpeg", nodata=0)
+    assert read(tif).valid is None
+
+
+@pytest.mark.parametrize("layers", ["auto", "bands"])
+def test_alpha_that_may_be_a_channel_is_noted_and_a_setting_overrules_it(tif, layers):
+    radius = np.hypot(*np.indices((64, 64)) - 32)
+    for fourth in ((radius < 20) * 255, (30 - radius) * 20, (50 - radius) * 10):
+        pixels = np.dstack([noise(64, 64, 3), fourth.clip(0, 255).astype(np.uint8)])
+        tifffile.imwrite(tif, pixels)
+        guessed, band, mask = (read(tif, alpha=a, layers=layers) for a in ("auto", "band", "mask"))
+        assert guessed.header.bands == 3 and "input.alpha=band" in guessed.header.notes[0]
+        assert_array_equal(band.pixels[0], pixels)
+        assert band.valid is None and band.header.notes == mask.header.notes == ()
+
+
+@pytest.mark.parametrize("collar", [0, 10])
+def test_alpha_that_hides_nothing_needs_no_note(tif, collar):
+    pixels = noise(40, 50, 4) | np.uint8([0, 0, 0, 255])
+    pixels[:collar] = 0
+    tifffile.imwrite(tif, pixels)
+    assert (read(tif).header.bands, read(tif).header.notes) == (3, ())
+
+
+def write_imagej(path, pages, stated, **options):
+    description = "\n".join(["ImageJ=1.54f", *stated.split(), ""])
+    tifffile.imwrite(path, pages, description=description, metadata=None, **options)
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize(
+    "stated", ["images=8", "images=8 slices=8", "frames=8", "images=8 channels=2 slices=4"]
+)
+def test_an_imagej_stack_with_planes_missing_fails(tif, stated, compression):
+    write_imagej(tif, noise(5, 20, 20), stated, compression=compression)
+    with pytest.raises(ImageError, match="only 5 of the 8"):
+        read(tif)
+    write_imagej(tif, noise(8, 20, 20), stated, compression=compression)
+    assert read(tif).pixels.size == 8 * 400 and not header_of(tif).notes
+
+
+@pytest.mark.parametrize("images", [5, 15])
+def test_colours_that_imagej_counts_as_channels_are_no_missing_planes(tif, images):
+    write_imagej(tif, noise(5, 20, 20, 3), f"images={images} channels=3 slices=5")
+    assert_array_equal(read(tif).pixels, noise(5, 20, 20, 3))
+
+
+def test_one_page_saved_from_an_imagej_stack_is_read_with_a_note(tif):
+    write_imagej(tif, noise(20, 20), "images=7 slices=7")
+    assert_array_equal(read(tif).pixels[0], noise(20, 20, 1))
+    assert "stack of 7 frames" in header_of(tif).notes[0]
+    tif.write_bytes(tif.read_bytes() + bytes(100))  # part of a second plane
+    with pytest.raises(ImageError, match="truncated"):
+        read(tif)

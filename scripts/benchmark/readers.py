@@ -1,6 +1,5 @@
-"""Each reader against its library alone, on one large file of each format."""
+"""Each reader against its library alone, on large files of each format."""
 
-import struct
 import time
 
 import imagecodecs
@@ -14,17 +13,28 @@ from pylibCZIrw import czi
 from rasterio.shutil import copy as gdal_copy
 
 from scripts.benchmark.bench import table
-from segtool.images.read import read_image
+from scripts.benchmark.microscope_files import enlarge_nd2, write_lif
+from segtool.images.read import open_image
 from segtool.profiles.load import load_profile
 
 
 def readers(bench):
     settings, rows = load_profile().input, {}
     for name, path, library in _files(bench):
-        ours, theirs = _cpu_seconds(read_image, path, settings), _cpu_seconds(library, path)
+        ours, theirs = _cpu_seconds(_read_as_a_run, path, settings), _cpu_seconds(library, path)
         rows[name] = {"segtool, ms": 1000 * ours, "library, ms": 1000 * theirs}
         rows[name]["ratio"] = ours / theirs
     yield table("Readers, against their libraries alone, in CPU time", "File", rows)
+
+
+def _read_as_a_run(path, settings):
+    """A stack is gone through a plane at a time, and any other image is loaded."""
+    with open_image(path, settings) as image:
+        if not image.header.is_stack:
+            image.load()
+            return
+        for plane in range(image.header.planes):
+            image.read(plane)
 
 
 def _cpu_seconds(function, *arguments):
@@ -63,13 +73,15 @@ def _files(bench):
     with czi.create_czi(str(path := folder / "a.czi"), compression_options="zstd1:") as file:
         file.write(grey[..., None])
     yield "CZI", path, _czi
-    _write_lif(path := folder / "a.lif", stack)
-    yield "LIF", path, liffile.imread
-    yield (
-        "ND2 (0.4 MB: nothing writes one)",
-        bench.data / "formats/microscope/cluster.nd2",
-        nd2.imread,
-    )
+    frame = np.stack([grey, grey[::-1]])[:, : len(grey) // 2, : grey.shape[1] // 3]
+    write_lif(path := folder / "a.lif", np.stack([frame] * 30))
+    yield "LIF stack", path, liffile.imread
+    write_lif(path := folder / "small.lif", np.stack([frame[:, :512, :512]] * 200))
+    yield "LIF stack of small planes", path, liffile.imread
+    write_lif(path := folder / "plane.lif", np.stack([grey] * 4)[None])
+    yield "LIF plane", path, liffile.imread
+    enlarge_nd2(bench.data / "formats/microscope/cluster.nd2", path := folder / "a.nd2", frame)
+    yield "ND2 stack", path, nd2.imread
 
 
 def _tifffile(path):
@@ -84,31 +96,3 @@ def _rasterio(path):
 def _czi(path):
     with czi.open_czi(str(path)) as file:
         return file.read()
-
-
-def _write_lif(path, stack):
-    """The least that liffile takes for a Z x C x Y x X stack of 16 bits."""
-    channels = "".join(
-        f'<ChannelDescription DataType="0" ChannelTag="0" Resolution="16" BytesInc="{at}" '
-        'NameOfMeasuredQuantity="" Min="0" Max="65535" Unit="" LUTName="Gray" IsLUTInverted="0" '
-        'BitInc="0"/>'
-        for at in range(0, stack[0].nbytes, stack.strides[1])
-    )
-    dimensions = "".join(
-        f'<DimensionDescription DimID="{code}" NumberOfElements="{stack.shape[axis]}" Origin="0" '
-        f'Length="1e-3" Unit="m" BytesInc="{stack.strides[axis]}" BitInc="0"/>'
-        for code, axis in ((1, 3), (2, 2), (3, 0))
-    )
-    text = (
-        '<LMSDataContainerHeader Version="2"><Element Name="a"><Children><Element Name="b"><Data>'
-        f"<Image><ImageDescription><Channels>{channels}</Channels><Dimensions>{dimensions}"
-        f'</Dimensions></ImageDescription></Image></Data><Memory Size="{stack.nbytes}" '
-        'MemoryBlockID="M"/></Element></Children></Element></LMSDataContainerHeader>'
-    )
-    path.write_bytes(
-        struct.pack("<IIBI", 0x70, 2 * len(text) + 5, 0x2A, len(text))
-        + text.encode("utf-16-le")
-        + struct.pack("<IIBQBI", 0x70, 16, 0x2A, stack.nbytes, 0x2A, 1)
-        + "M".encode("utf-16-le")
-        + stack.tobytes()
-    )

@@ -2,15 +2,17 @@
 
 import contextlib
 import itertools
+import math
 from pathlib import Path
 from typing import Any
 
 import liffile
+import numpy as np
 
 from segtool.errors import ImageError
 from segtool.images.calibration import calibration
 from segtool.images.decoding import interleaved, truncated_error
-from segtool.images.image import DecodedByPlanes, Header, Window
+from segtool.images.image import DecodedByPlanes, Header, Pixels, Window
 
 _BAND_AXES = "CλΛ"  # channels, and emission and excitation wavelengths
 
@@ -42,6 +44,9 @@ class LifImage(DecodedByPlanes):
             frame = dict(image.frames.frame_sizes)  # Y and X, but Z and X in a vertical section
             samples, (down, across) = frame.pop("S", 1), frame
             outer = {axis: size for axis, size in image.sizes.items() if axis not in [*frame, "S"]}
+            # Frames lie end to end, unless rows are padded or hold colour samples.
+            is_packed = block.size == image.nbytes and [*outer, down, across] == [*image.sizes]
+            self._packed_frames = outer if is_packed else None
             band_axes = [axis for axis in outer if axis in _BAND_AXES]
             indices = itertools.product(*(range(outer[axis]) for axis in band_axes))
             self._channels = [dict(zip(band_axes, index, strict=True)) for index in indices]
@@ -67,8 +72,21 @@ class LifImage(DecodedByPlanes):
 
     def decode(self, plane: int) -> Window:
         position = self.header.position(plane)
-        channels = [self._image.frame(**position, **channel) for channel in self._channels]
-        return interleaved(channels), None
+        places = [position | channel for channel in self._channels]
+        if (sizes := self._packed_frames) is None:
+            return interleaved([self._image.frame(**place) for place in places]), None
+        channels = [self._mapped_frame(place, sizes) for place in places]
+        # Either way a copy, so that the pixels outlive a change to the file.
+        return interleaved(channels) if len(channels) > 1 else np.array(channels[0]), None
+
+    def _mapped_frame(self, place: dict[str, int], sizes: dict[str, int]) -> Pixels:
+        """A view of the file, where liffile's own `frame` makes two copies."""
+        number, shape, dtype = 0, (*self.shape[:2], 1), self.header.dtype
+        for axis, size in sizes.items():
+            number = number * size + place[axis]
+        offset = self._image.memory_block.offset + number * math.prod(shape) * dtype.itemsize
+        # Some network and FUSE mounts allow only a private ("c") mapping.
+        return np.memmap(self._file.filehandle, dtype, "c", offset, shape)
 
 
 def _channel_names(image: Any) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The files of microscopes and GIS programs, against answers that their own libraries gave."""
 
+import os
 import re
 import sys
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from scripts.benchmark.microscope_files import enlarge_nd2, write_lif
 from segtool.errors import ImageError
 from segtool.images.files import ImageFiles
 from segtool.images.readers import count_scenes
@@ -68,6 +70,21 @@ def test_planes_and_channels_are_where_the_libraries_have_them(data):
         path = next((data / "formats/microscope").glob(pattern))
         expected = np.moveaxis(library.imread(path), -3, -1)
         assert_array_equal(read(path).pixels, expected.reshape(-1, *expected.shape[-3:]))
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 5, 7), (2, 3, 41, 50), (1, 70, 9, 8)])
+def test_a_lif_is_read_whole_whatever_its_channels(tmp_path, shape):
+    write_lif(path := tmp_path / "a.lif", stack := noise(*shape, dtype=np.uint16))
+    assert_array_equal(read(path).pixels, stack.transpose(0, 2, 3, 1))
+    with opened(path) as image, pytest.raises(ImageError, match="incomplete"):
+        os.truncate(path, path.stat().st_size - 2)
+        image.read(len(stack) - 1)
+
+
+def test_an_enlarged_nd2_holds_its_new_frames(data, tmp_path):
+    frame = noise(2, 50, 60, dtype=np.uint16)
+    enlarge_nd2(data / "formats/microscope/cluster.nd2", path := tmp_path / "a.nd2", frame)
+    assert_array_equal(read(path).pixels, [frame.transpose(1, 2, 0)] * 30)
 
 
 def test_a_cut_microscope_file_fails(data, tmp_path):

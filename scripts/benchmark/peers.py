@@ -49,6 +49,19 @@ def otsu_and_watershed(image):
     return segmentation.watershed(-distance, markers, mask=objects)
 
 
+def otsu_and_watershed_3d(stack, z_step=1.0):
+    """The same recipe for a planes x H x W stack, whose planes are `z_step` pixels apart."""
+    steps = np.array([z_step, 1, 1])
+    grey = ndimage.gaussian_filter(stack.astype(np.float32), 1 / steps)
+    objects = grey > filters.threshold_otsu(grey)
+    distance = ndimage.distance_transform_edt(objects, steps)
+    smoothed = ndimage.gaussian_filter(distance, 1 / steps)
+    peaks = feature.peak_local_max(smoothed, 3, exclude_border=False)
+    markers = np.zeros(grey.shape, np.int32)
+    markers[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
+    return segmentation.watershed(-distance, markers, mask=objects)
+
+
 PEERS = {
     OPENCV: graph_segmentation,
     FELZENSZWALB: felzenszwalb,

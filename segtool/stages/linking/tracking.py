@@ -67,7 +67,7 @@ class Tracker:
     def follow(self, frame: Frame) -> Spans:
         """The frame in provisional numbers."""
         regions = self._measure(frame.regions, frame.is_background, frame.grey)
-        is_still = self._find_still(frame)
+        is_still, was_still = self._find_still(frame)
         travel = self._tracks.velocity * (self._tracks.missed[:, None] + 1)
         expected = self._things._replace(centre=self._things.centre + travel)
         masks = self._masks.shifted(np.rint(travel).astype(np.int64), self._shape)
@@ -79,10 +79,14 @@ class Tracker:
         held = self._hold(track_of, pieces, under, overlaps, frame.grey)
         self._match_by_distance(track_of, held, expected, regions, is_still)
         is_new = (track_of == 0) & (regions.area > 0)
+        at_rest = was_still & (self._tracks.held < MOST_HELD_FRAMES) & (self._tracks.missed == 0)
+        is_disputed = at_rest[pieces.label] & (is_still & (track_of > 0))[under]
+        is_disputed &= track_of[under] != pieces.label
+        kept = self._keep(pieces.where(is_disputed), under[is_disputed], regions, frame.grey)
         divisions = self._find_divisions(track_of, is_new & ~is_still, expected, regions)
         self._begin_tracks(track_of, is_new, divisions, overlaps, regions)
 
-        linked = patched(frame.regions.renumbered(track_of), held)
+        linked = patched(patched(frame.regions.renumbered(track_of), held), kept)
         numbered = linked.renumbered(self._tracks.number)
         self._advance(linked, track_of, regions, is_still, frame.grey)
         return numbered
@@ -97,14 +101,15 @@ class Tracker:
         level = np.zeros(count) if grey is None else spans.means(grey, count)
         return _Things(area, spans.centres(self._shape, count), level, is_background)
 
-    def _find_still(self, frame: Frame) -> Array:
-        """Which regions changed no more than noise does, so that they neither moved nor divided."""
+    def _find_still(self, frame: Frame) -> tuple[Array, Array]:
+        """Which regions, and which tracks, lie where the picture changed no more than by noise."""
+        regions, tracks = len(frame.is_background), len(self._tracks.number)
         if frame.grey is None or not self._grey.size:
-            return np.zeros(len(frame.is_background), np.bool_)
+            return np.zeros(regions, np.bool_), np.zeros(tracks, np.bool_)
         change = np.asarray(cv2.absdiff(frame.grey, self._grey), np.uint8)
         sample = np.sort(change[::8, ::8], axis=None)
         noise = min(2 * sample[: max(len(sample) * 9 // 10, 1)].mean() + 0.25, _MOST_NOISE)
-        return np.asarray(frame.regions.means(change, len(frame.is_background)) < noise)
+        return frame.regions.means(change, regions) < noise, self._masks.means(change, tracks) < noise
 
     def _match_by_overlap(self, track_of: Array, overlaps: Overlaps, regions: _Things) -> None:
         track, region, shared = overlaps
@@ -132,6 +137,16 @@ class Tracker:
         inside = pieces.where(may_hold[pieces.label] & (under == host[pieces.label]))
         level = inside.means(grey, count)
         return inside.where((abs(level - self._things.level) < _LIKE_LEVELS)[inside.label])
+
+    def _keep(self, disputed: Spans, under: Array, regions: _Things, grey: Bytes | None) -> Spans:
+        """Where nothing moves, an outline gives way only to a region that the pixels resemble more."""
+        if grey is None or not len(under):
+            return disputed.where(slice(0))
+        pairs, pair = np.unique(disputed.label * np.int64(len(regions.area)) + under, return_inverse=True)
+        track, region = np.divmod(pairs, len(regions.area))
+        level = disputed._replace(label=pair.astype(np.int32)).means(grey, len(pairs))
+        gain = abs(level - self._things.level[track]) - abs(level - regions.level[region])
+        return disputed.where((gain < _LIKE_LEVELS)[pair])
 
     def _match_by_distance(
         self, track_of: Array, held: Spans, expected: _Things, regions: _Things, is_still: Array
@@ -203,9 +218,9 @@ class Tracker:
         is_background = np.where(is_seen, regions.is_background[region_of], before.is_background)
         now = self._measure(linked, is_background, grey)
         votes = np.where(is_background, 1, -1) * regions.area[region_of]
-        self._lineage.see(tracks.number[is_seen], votes[is_seen])
-
         is_present = now.area > 0
+        self._lineage.see(tracks.number[is_seen & is_present], votes[is_seen & is_present])
+
         step = (now.centre - before.centre) / (tracks.missed[:, None] + 1)
         is_steady = is_seen & (_ratio(now.area, before.area) > _STEADY_SIZE_RATIO)
         is_steady &= now.area == regions.area[region_of]
@@ -225,7 +240,10 @@ class Tracker:
             np.where(is_present, new.T, old.T).T for new, old in zip(now, before, strict=True)
         )
         self._things = _Things(*(column[lives] for column in latest))
-        self._grey = self._grey if grey is None else grey
+        if grey is not None:
+            # Against the mean of a few frames, even a slow drift shows as a change.
+            earlier = self._grey if self._grey.size else grey
+            self._grey = np.asarray(cv2.addWeighted(earlier, 0.7, grey, 0.3, 0), np.uint8)
 
     def _near(
         self, tracks: _Things, of_tracks: Array, regions: _Things, of_regions: Array

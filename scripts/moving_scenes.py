@@ -82,19 +82,19 @@ def packed_nuclei(seed, shape=(30, 72, 72), radius=7.0, z_step=1.0, noise=10.0):
     steps = np.array([z_step, 1, 1])
     grid = np.moveaxis(np.indices(shape), 0, -1) * steps
     truth, nearest, placed = np.zeros(shape, np.uint16), np.ones(shape), []
-    for _ in range(int(np.prod(shape) * z_step / radius**3 / 2)):
+    for _ in range(int(np.prod(shape) * z_step / radius**3 * 2)):
         centre, size = random.uniform(0, shape * steps), radius * random.uniform(0.8, 1.2)
-        if all(np.linalg.norm(centre - at) > 0.95 * (size + other) for at, other in placed):
+        if all(np.linalg.norm(centre - at) > 0.9 * (size + other) for at, other in placed):
             placed.append((centre, size))
             turn, _ = np.linalg.qr(random.normal(size=(3, 3)))
             axes = size * random.uniform(0.8, 1.2, 3)
             reach = np.linalg.norm((grid - centre) @ turn / axes, axis=-1)
             truth[reach < nearest] = len(placed)
             nearest = np.minimum(reach, nearest)
-    levels = np.append(0, random.uniform(45, 140, len(placed)))
+    levels = np.append(0, random.uniform(25, 130, len(placed)))
     texture = ndimage.gaussian_filter(random.normal(size=shape), 1.5 / steps)
     light = levels[truth] * (1 + 0.15 * texture / texture.std()) * (1 - 0.2 * nearest**2)
-    blurred = ndimage.gaussian_filter(light, np.array([2, 1, 1]) / steps)
+    blurred = ndimage.gaussian_filter(light, np.array([2.5, 1.2, 1.2]) / steps)
     haze = ndimage.gaussian_filter(light, np.array([8, 5, 5]) / steps)
     return _with_noise(random, 30 + blurred + 0.5 * haze, noise), truth
 

@@ -12,6 +12,6 @@ input:
 link:
   gap: 2               # A track outlives this many frames in which it is missed.
   distance: auto       # Or how far a track may stray in a frame, in pixels. auto: two diameters.
-  waist: 0.75          # Towards 1: part more 3D objects where they narrow or dim. 0: part none.
+  waist: 0.88          # Towards 1: part more 3D objects where they narrow or dim. 0: part none.
 polygons:
   simplify: 0          # How far an outline may move, in pixels. 0: follow the pixels exactly.

@@ -1,9 +1,10 @@
 """From the results of a stack's planes to `linked`: one number for one thing, through them all."""
 
+import dataclasses
 import math
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from segtool.pipelines.nodata import over_bands
 from segtool.pipelines.segmentation import Segmentation
 from segtool.pipelines.spool import Spool
+from segtool.pipelines.working_image import WorkingImage
 from segtool.profiles.schema import LinkSettings
 from segtool.stages.linking.sections import SectionJoiner, Sections
 from segtool.stages.linking.spans import Spans
@@ -18,6 +20,7 @@ from segtool.stages.linking.tracking import Frame, Tracker
 from segtool.structures.arrays import Array, Bytes, Indices, Labels
 
 Evidence = Frame | Sections
+Item = TypeVar("Item")
 
 
 def frame_evidence(result: Segmentation, pixels: Bytes, *, has_background: bool) -> Frame:
@@ -29,6 +32,26 @@ def frame_evidence(result: Segmentation, pixels: Bytes, *, has_background: bool)
 def section_evidence(result: Segmentation, pixels: Bytes) -> Sections:
     """What linking along Z needs of a plane."""
     return Sections.of(result.labels, result.is_background, _smooth_grey(pixels))
+
+
+def with_neighbours(triple: Sequence[WorkingImage]) -> WorkingImage:
+    """The middle one of three planes, averaged with the others, which quietens its noise."""
+    below, own, above = triple
+    total = 2 * own.pixels.astype(np.uint16) + 2
+    for other in (below, above):
+        has_data = True if other.valid is None else other.valid[..., None]
+        total += np.where(has_data, other.pixels, own.pixels)
+    return dataclasses.replace(own, pixels=(total // 4).astype(np.uint8))
+
+
+def with_either_side(items: Iterable[Item]) -> Iterator[tuple[Item, Item, Item]]:
+    """Each item between the one before and the one after. An end is its own neighbour."""
+    stream = iter(items)
+    before = own = next(stream)
+    for after in stream:
+        yield before, own, after
+        before, own = own, after
+    yield before, own, own
 
 
 def _smooth_grey(pixels: Bytes) -> Bytes:
@@ -93,11 +116,8 @@ class LinkedStack:
     def _join_sections(self, planes: Iterable[int], stream: Iterator[Evidence]) -> Indices:
         joiner, planes = SectionJoiner(self._settings.waist), list(planes)
         sections = (each for each in islice(stream, len(planes)) if isinstance(each, Sections))
-        below = own = next(sections)
-        for plane, above in zip(planes, chain(sections, [None]), strict=True):
-            above = above or own
-            self._spool[int(plane)] = joiner.add(below, own, above)
-            below, own = own, above
+        for plane, triple in zip(planes, with_either_side(sections), strict=True):
+            self._spool[int(plane)] = joiner.add(*triple)
         return joiner.finish()
 
     def _volume(self, planes: list[int], stream: Iterator[Evidence]) -> Frame:

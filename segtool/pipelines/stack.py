@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from segtool.pipelines.segmentation import Segmentation
 from segtool.pipelines.spool import Spool
 from segtool.pipelines.stack_constants import held, map_stack, sample_planes, stack_scale
 from segtool.pipelines.work import Work
-from segtool.pipelines.working_image import ArrayPlane, Plane, whole
+from segtool.pipelines.working_image import ArrayPlane, Plane, WorkingImage, whole
 from segtool.profiles.schema import LearnedProfile, Profile
 from segtool.structures.arrays import Labels
 from segtool.structures.tiled_labels import Tile, TiledLabels, pack
@@ -45,14 +45,26 @@ def segment_stack(
 ) -> SegmentedStack:
     """`new_file` opens a temporary file, which the results need for as long as they are used."""
     geometry, results = request.geometry, Spool[Segmentation](new_file())
-    order = range(len(planes)) if geometry is None else geometry.planes.ravel().tolist()
-    segment = plane_segmenter(planes, request, work)
+    volumes = np.arange(len(planes))[:, None] if geometry is None else np.vstack([*geometry.planes])
+    segmenter = PlaneSegmenter(planes, request, work)
+
+    def read() -> Iterator[tuple[int, tuple[ArrayPlane, ...]]]:
+        """One thread reads, since a clip can only be decoded in order."""
+        for volume in volumes.tolist():
+            triples = linking.with_either_side(held(planes[index]) for index in volume)
+            yield from zip(volume, triples, strict=True)
+
+    def process(
+        item: tuple[int, Sequence[ArrayPlane]],
+    ) -> tuple[int, Segmentation, Evidence | None]:
+        index, triple = item
+        image = segmenter.mapped(triple[1])
+        result = segmenter.segment(image, index)
+        return index, _packed(result), segmenter.evidence(result, image, triple)
 
     def stream() -> Iterator[Evidence]:
-        # One thread reads, since a clip can only be decoded in order.
-        read = ((index, held(planes[index])) for index in order)
-        finished = Work(threads=request.planes_at_once).stream(lambda item: segment(*item), read)
-        for done, (index, (result, evidence)) in enumerate(zip(order, finished, strict=True), 1):
+        finished = Work(threads=request.planes_at_once).stream(process, read())
+        for done, (index, result, evidence) in enumerate(finished, 1):
             results[index] = result
             if work.progress is not None:
                 work.progress(done, len(planes))
@@ -65,38 +77,46 @@ def segment_stack(
     return SegmentedStack(results, linked)
 
 
-def plane_segmenter(
-    planes: Sequence[Plane], request: StackRequest, work: Work
-) -> Callable[[int, ArrayPlane], tuple[Segmentation, Evidence | None]]:
-    """A function that segments one plane, given its index too, in the whole stack's constants."""
-    profile, geometry = request.profile, request.geometry
-    has_depth = geometry is not None and geometry.planes.shape[2] > 1
-    is_learned = isinstance(profile, LearnedProfile)
-    is_judged = is_learned or request.judge or has_depth
-    sample = work.shared("sample", None, lambda: sample_planes(planes))
-    mapped = work.shared("range", profile.input, lambda: map_stack(sample, profile.input))
-    scale = None
-    if is_judged:
-        judge = profile if isinstance(profile, LearnedProfile) else judging_profile()
-        key = (profile.input, judge.scale, judge.tiling, judge.merge.model)
-        alone = Work(threads=work.threads)
-        scale = work.shared("scale", key, lambda: stack_scale(sample, mapped, judge, alone))
-    caches: dict[int, dict[str, Any]] | None = work.shared("planes", None, dict)
-    caches = None if work.cache is None else caches
-    threads = max(work.threads // request.planes_at_once, 1)
+class PlaneSegmenter:
+    """Segments a stack's planes in the range and scale of the whole. Threads may share it."""
 
-    def segment(index: int, plane: ArrayPlane) -> tuple[Segmentation, Evidence | None]:
-        own = Work(None if caches is None else caches.setdefault(index, {}), threads, scale=scale)
-        image = whole(dataclasses.replace(mapped, source=plane))
-        result = _settled(segment_scene(image, profile, own), judge=is_judged)
-        evidence: Evidence | None = None
-        if has_depth:
-            evidence = linking.section_evidence(result, image.pixels)
-        elif geometry is not None:
-            evidence = linking.frame_evidence(result, image.pixels, has_background=is_learned)
-        return _packed(result), evidence
+    def __init__(self, planes: Sequence[Plane], request: StackRequest, work: Work) -> None:
+        self._request, profile, geometry = request, request.profile, request.geometry
+        self._has_depth = geometry is not None and geometry.planes.shape[2] > 1
+        sample = work.shared("sample", None, lambda: sample_planes(planes))
+        self._scene = scene = work.shared(
+            "range", profile.input, lambda: map_stack(sample, profile.input)
+        )
+        self._work = Work(threads=max(work.threads // request.planes_at_once, 1))
+        if isinstance(profile, LearnedProfile) or request.judge or self._has_depth:
+            judge = profile if isinstance(profile, LearnedProfile) else judging_profile()
+            key = (profile.input, judge.scale, judge.tiling, judge.merge.model)
+            unshared = Work(threads=work.threads)
+            scale = work.shared("scale", key, lambda: stack_scale(sample, scene, judge, unshared))
+            self._work = dataclasses.replace(self._work, scale=scale)
+        self._caches = None if work.cache is None else work.cache.setdefault("planes", {})
 
-    return segment
+    def mapped(self, plane: Plane) -> WorkingImage:
+        return whole(dataclasses.replace(self._scene, source=plane))
+
+    def segment(self, image: WorkingImage, index: int) -> Segmentation:
+        cache = None if self._caches is None else self._caches.setdefault(index, {})
+        work = dataclasses.replace(self._work, cache=cache)
+        result = segment_scene(image, self._request.profile, work)
+        return _settled(result, judge=self._request.judge)
+
+    def evidence(
+        self, result: Segmentation, image: WorkingImage, triple: Sequence[Plane]
+    ) -> Evidence | None:
+        """What linking needs of the middle one of three planes, given its result and image."""
+        profile = self._request.profile
+        if self._request.geometry is None:
+            return None
+        if not self._has_depth:
+            is_learned = isinstance(profile, LearnedProfile)
+            return linking.frame_evidence(result, image.pixels, has_background=is_learned)
+        quiet = linking.with_neighbours([self.mapped(triple[0]), image, self.mapped(triple[2])])
+        return linking.section_evidence(segment_scene(quiet, profile, self._work), quiet.pixels)
 
 
 def _settled(result: Segmentation, *, judge: bool) -> Segmentation:

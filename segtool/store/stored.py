@@ -60,12 +60,11 @@ class _Shared:
         profile = replace(load_profile("default"), input=self.record.profile().input)
         if not source.header.is_stack:
             return lambda plane: segment_plane(source.plane(plane), profile)
-        from segtool.pipelines.stack import StackRequest, plane_segmenter
-        from segtool.pipelines.stack_constants import held
+        from segtool.pipelines.stack import PlaneSegmenter, StackRequest
 
         planes = [source.plane(plane) for plane in range(source.header.planes)]
-        segment = plane_segmenter(planes, StackRequest(profile, True, None, 1), Work())
-        return lambda plane: segment(plane, held(planes[plane]))[0]
+        segmenter = PlaneSegmenter(planes, StackRequest(profile, True, None, 1), Work())
+        return lambda plane: segmenter.segment(segmenter.mapped(planes[plane]), plane)
 
 
 @dataclass

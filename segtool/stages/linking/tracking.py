@@ -109,7 +109,9 @@ class Tracker:
         change = np.asarray(cv2.absdiff(frame.grey, self._grey), np.uint8)
         sample = np.sort(change[::8, ::8], axis=None)
         noise = min(2 * sample[: max(len(sample) * 9 // 10, 1)].mean() + 0.25, _MOST_NOISE)
-        return frame.regions.means(change, regions) < noise, self._masks.means(change, tracks) < noise
+        return frame.regions.means(change, regions) < noise, self._masks.means(
+            change, tracks
+        ) < noise
 
     def _match_by_overlap(self, track_of: Array, overlaps: Overlaps, regions: _Things) -> None:
         track, region, shared = overlaps
@@ -139,10 +141,12 @@ class Tracker:
         return inside.where((abs(level - self._things.level) < _LIKE_LEVELS)[inside.label])
 
     def _keep(self, disputed: Spans, under: Array, regions: _Things, grey: Bytes | None) -> Spans:
-        """Where nothing moves, an outline gives way only to a region that the pixels resemble more."""
+        """Where nothing moves, pixels go only to a region that they clearly resemble more."""
         if grey is None or not len(under):
             return disputed.where(slice(0))
-        pairs, pair = np.unique(disputed.label * np.int64(len(regions.area)) + under, return_inverse=True)
+        pairs, pair = np.unique(
+            disputed.label * np.int64(len(regions.area)) + under, return_inverse=True
+        )
         track, region = np.divmod(pairs, len(regions.area))
         level = disputed._replace(label=pair.astype(np.int32)).means(grey, len(pairs))
         gain = abs(level - self._things.level[track]) - abs(level - regions.level[region])

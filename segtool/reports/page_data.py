@@ -59,6 +59,8 @@ def render_page(title: str, contents: Contents) -> bytes:
         "pooled": {} if manifest else contents.scores.pooled,
         "scored": len(contents.scores.measures),
         "hasObjects": _count_objects(done) is not None,
+        "hasLinked": any(record.linked is not None for record in done),
+        "hasStacks": any(record.planes > 1 for record in done),
         "hasTruth": bool(contents.scores.truths),
         "hasMisses": has_misses,
         "isAboutObjects": any(map(scenes.is_about_objects, done)),
@@ -114,11 +116,17 @@ def _counts(record: Record) -> dict[str, Any]:
     if (objects := _count_objects([record])) is not None:
         counts["objects"] = objects
     if record.planes > 1:
-        plane = scenes.shown_plane(record)
-        shown = {"regions": record.regions[plane]}
-        shown |= {} if objects is None else {"objects": record.objects[plane] or 0}
-        counts |= {"planes": record.planes, "plane": plane, "shown": shown}
+        planes, plane = scenes.stepped_planes(record), scenes.shown_plane(record)
+        steps = [_step(record, at, has_objects=objects is not None) for at in planes]
+        counts |= {"planes": record.planes, "steps": steps, "step": planes.index(plane)}
+        if record.linked is not None:
+            counts["tracks" if "t" in record.position(0) else "3D objects"] = record.linked
     return counts
+
+
+def _step(record: Record, plane: int, has_objects: bool) -> dict[str, int]:
+    step = {"plane": plane, **record.position(plane), "regions": record.regions[plane]}
+    return step | ({"objects": record.objects[plane] or 0} if has_objects else {})
 
 
 def _count_objects(records: list[Record]) -> int | None:

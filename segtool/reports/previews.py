@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,7 +51,7 @@ class Subject(NamedTuple):
 
 
 class Preview(NamedTuple):
-    files: dict[str, str]  # `thumbnail`, `regions` and `truth`, as names in report/pictures
+    files: dict[str, str]  # `thumbnail`, `regions`, `truth`, `regions 3`...: names in pictures/
     summary: dict[str, Any]
     message: str = ""  # what the viewer should know of them
 
@@ -86,6 +86,7 @@ class Previews(NamedTuple):
             with contextlib.ExitStack() as stack:
                 result = _Result(out, record, stack)
                 parts = [self._regions(result, sources)]
+                parts += [self._other_planes(result, sources)] if record.planes > 1 else []
                 parts += [self._truth(result, truth)] if truth else []
         except ImageError as error:
             return Preview({}, {}, f"Cannot be shown: {error}")
@@ -114,7 +115,7 @@ class Previews(NamedTuple):
         names = _names(f"{result.key} {[f.checksum for f in saved]}", thumbnail="jpg", regions="js")
         if (summary := self._kept(names, "regions")) is not None:
             return Preview(names, summary, _NO_SOURCE)
-        pictures = {"blank": np.full((*result.shown.shape, 3), _BLANK_GREY, np.uint8)}
+        pictures = {"blank": _blank(result.shown)}
         for file in saved if record.planes == 1 else ():
             with contextlib.suppress(ImageError):
                 pictures[file.kind] = _saved_picture(result.out / file.path, result.shown.shape)
@@ -130,20 +131,45 @@ class Previews(NamedTuple):
         self._save_script(names["regions"], drawing)
         return Preview(names, drawing.summary, _NO_SOURCE)
 
+    def _other_planes(self, result: "_Result", sources: "_Sources") -> Preview:
+        """A script for each further plane of a stack that the viewer steps to."""
+        record = result.record
+        names = _plane_names(result.key, "regions", record)
+        if self._has(names.values()):
+            return Preview(_by_role("regions", names), {})
+        source = sources.open(result)
+        if source is None:
+            names = _plane_names(f"{result.key} no source", "regions", record)
+        for plane, name in names.items():
+            labels = result.planes[plane]
+            shown, image = reduced_labels(labels, result.size), source.image if source else None
+            detail = scenes.plane_detail(record, labels, plane, shown, image)
+            picture = _picture(image, plane, record, shown) if image else _blank(shown)
+            detail["pictures"] = {"source" if image else "blank": scenes.picture_address(picture)}
+            self._save_script(name, scenes.Drawing({}, detail))
+        return Preview(_by_role("regions", names), {})
+
     def _truth(self, result: "_Result", truth: TruthFile) -> Preview:
-        names = _names(f"{result.key} {truth.checksum} {truth.partial}", truth="js")
+        key = f"{result.key} {truth.checksum} {truth.partial}"
+        others = _plane_names(key, "truth", result.record)
+        names = _names(key, truth="js") | _by_role("truth", others)
         if (summary := self._kept(names, "truth")) is not None:
             return Preview(names, summary)
         if (path := truth.find(self.out)) is None:
             return Preview({}, {}, _NO_TRUTH)
         header = label_header(result.out / str(result.record.file("labels")))
         drawing = scenes.draw_truth(result.record, result.planes, path, header, truth.partial)
+        for plane, detail in drawing.other_planes.items():
+            self._save_script(others[plane], scenes.Drawing({}, detail))
         self._save_script(names["truth"], drawing)
         return Preview(names, drawing.summary)
 
+    def _has(self, names: Iterable[str]) -> bool:
+        return all(os.access(f"{self.folder}/{name}", os.R_OK) for name in names)
+
     def _kept(self, names: dict[str, str], script: str) -> dict[str, Any] | None:
         """The summary that a script starts with, if an earlier report made all these files."""
-        if not all(os.access(f"{self.folder}/{name}", os.R_OK) for name in names.values()):
+        if not self._has(names.values()):
             return None
         with open(f"{self.folder}/{names[script]}", "rb") as file:  # noqa: PTH123
             try:
@@ -168,10 +194,12 @@ class _Result:
         if not any(file.kind == "labels" and file.checksum == labels for file in record.files):
             record = replace(record, background=(), classes=())  # They are of other numbers.
         self.out, self.record, self._stack = out, record, stack
+        self.size = fitted_size(record.height, record.width)
         checksums = [record.source_checksum, *(file.checksum for file in record.companions)]
         # The input settings decide which bands are shown.
         self.source_key = f"{record.name!a} {checksums} {record.settings.get('input')!a}"
-        meaning = (record.background, record.classes, record.class_names)
+        linked = [file.checksum for file in record.files if file.kind == "linked"]
+        meaning = (record.background, record.classes, record.class_names, *linked)
         self.key = f"{self.source_key} {labels} {meaning!a} {scenes.is_about_objects(record)}"
 
     @cached_property
@@ -181,8 +209,7 @@ class _Result:
     @cached_property
     def shown(self) -> Array:
         """The shown plane's labels, at the size of the page's picture."""
-        size = fitted_size(self.record.height, self.record.width)
-        return reduced_labels(self.planes[scenes.shown_plane(self.record)], size)
+        return reduced_labels(self.planes[scenes.shown_plane(self.record)], self.size)
 
 
 class _Source(NamedTuple):
@@ -210,9 +237,26 @@ class _Sources:
         image = self._stack.enter_context(open_source(out, record))
         if image is None:
             return None
-        plain = Picture(image, scenes.shown_plane(record), record.profile()).reduced(shown.shape)
-        picture = stretch_contrast(plain, shown)
+        picture = _picture(image, scenes.shown_plane(record), record, shown)
         return _Source(image, picture, scenes.picture_address(picture))
+
+
+def _picture(image: Image, plane: int, record: Record, shown: Array) -> Array:
+    return stretch_contrast(Picture(image, plane, record.profile()).reduced(shown.shape), shown)
+
+
+def _blank(shown: Array) -> Array:
+    return np.full((*shown.shape, 3), _BLANK_GREY, np.uint8)
+
+
+def _plane_names(content: str, role: str, record: Record) -> dict[int, str]:
+    """A script's name for each plane that the viewer steps to from the shown one."""
+    planes = (at for at in scenes.stepped_planes(record) if at != scenes.shown_plane(record))
+    return {plane: _names(f"{content} {plane}", **{role: "js"})[role] for plane in planes}
+
+
+def _by_role(role: str, names: dict[int, str]) -> dict[str, str]:
+    return {f"{role} {plane}": name for plane, name in names.items()}
 
 
 def _saved_picture(path: Path, size: tuple[int, ...]) -> Array:

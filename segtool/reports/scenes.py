@@ -7,9 +7,10 @@ import base64
 import math
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import cv2
@@ -25,7 +26,7 @@ from segtool.images.rows import pixel_bands
 from segtool.outputs import encode
 from segtool.outputs.display import centres, class_colour
 from segtool.outputs.overlay import draw_outlines, fitted_size
-from segtool.outputs.planes import LabelPlane, label_bands
+from segtool.outputs.planes import LabelPlane, StackedPlane, label_bands
 from segtool.outputs.runs import Array
 from segtool.store.records import Record
 
@@ -34,6 +35,7 @@ SIZE_BINS_PER_DECADE = 10
 _THUMBNAIL_ROOM = (336, 480)
 _CARD_HEIGHT = 200  # about the height at which the page shows a thumbnail
 _LARGEST_LOSSLESS = 256 * 256  # Pictures this small are seen magnified, JPEG's blocks included.
+_MOST_STEPS, _MOST_STEPPED_PIXELS = 200, 100_000_000  # Each step is a picture in the report.
 _MOST_BANDS = 6  # whose means the page lists
 _BACKGROUND_BRIGHTNESS = 0.45
 _CLASS_TINT = 0.4
@@ -42,10 +44,18 @@ _CLASS_TINT = 0.4
 class Drawing(NamedTuple):
     summary: dict[str, Any]  # for the card and the plots
     detail: dict[str, Any]  # for the viewer
+    other_planes: Mapping[int, dict[str, Any]] = MappingProxyType({})  # their details
 
 
 def shown_plane(record: Record) -> int:
     return record.planes // 2
+
+
+def stepped_planes(record: Record) -> list[int]:
+    """The planes through which the viewer steps: all, or an even choice around the shown one."""
+    pixels = math.prod(fitted_size(record.height, record.width))
+    step = math.ceil(record.planes / min(_MOST_STEPS, _MOST_STEPPED_PIXELS // pixels))
+    return list(range(shown_plane(record) % step, record.planes, step))
 
 
 def is_about_objects(record: Record) -> bool:
@@ -65,8 +75,19 @@ def draw_regions(
 ) -> Drawing:
     """`shown` holds the shown plane's labels, reduced. Measurements are of the full size."""
     plane = shown_plane(record)
-    area, means = _measure(planes[plane], image, plane)
-    areas = [area if at == plane else _measure(each, None, at)[0] for at, each in enumerate(planes)]
+    detail = plane_detail(record, planes[plane], plane, shown, image)
+    areas = (
+        detail["area"] if at == plane else _measure(each, None, at)[0].tolist()
+        for at, each in enumerate(planes)
+    )
+    return Drawing(_summarise_sizes(record, areas), detail)
+
+
+def plane_detail(
+    record: Record, labels: LabelPlane, plane: int, shown: Array, image: Image | None
+) -> dict[str, Any]:
+    """What the viewer needs of one plane's regions."""
+    area, means = _measure(labels, image, plane)
     pixel_size = image.header.pixel_size if image else None
     detail = {
         **_run_lengths(shown),
@@ -79,7 +100,19 @@ def draw_regions(
         "classColours": [class_colour(at + 1) for at in range(len(record.class_names))],
         "pixel": pixel_size and [pixel_size.width * pixel_size.height, pixel_size.unit],
     }
-    return Drawing(_summarise_sizes(record, areas), detail)
+    if record.planes > 1 and isinstance(labels, StackedPlane) and labels.read_linked:
+        linked = _reduced(labels.read_linked(), record)
+        detail["linked"] = _run_lengths(linked) | {"noun": _linked_noun(record)}
+    return detail
+
+
+def _linked_noun(record: Record) -> str:
+    return "track" if "t" in record.position(0) else "3D object"
+
+
+def _reduced(labels: Array, record: Record) -> Array:
+    size = fitted_size(record.height, record.width)
+    return labels[np.ix_(*map(centres, labels.shape, size))]
 
 
 def draw_thumbnail(record: Record, picture: Array, shown: Array, *, outline: bool = True) -> bytes:
@@ -118,15 +151,19 @@ def draw_truth(
     if has_objects:
         summary["missed"] = sum(len(true.unmatched) for true, _ in matches)
         summary["false"] = sum(len(found.unmatched) for _, found in matches)
-    plane = shown_plane(record)
-    true, found = matches[plane]
-    size = fitted_size(record.height, record.width)
-    shown = truths[plane][np.ix_(*map(centres, truths[plane].shape, size))]
+    details = {
+        plane: _truth_detail(_reduced(truths[plane], record), *matches[plane], has_objects)
+        for plane in stepped_planes(record)
+    }
+    return Drawing(summary, details.pop(shown_plane(record)), details)
+
+
+def _truth_detail(shown: Array, true: Side, found: Side, has_objects: bool) -> dict[str, Any]:
     # The page's tables are indexed by label, and a truth's own numbers may be in the millions.
     ranks = np.searchsorted(true.labels, shown, side="right") * np.isin(shown, true.labels)
     true = true._replace(labels=np.arange(1, len(true.labels) + 1))
     sides = {"true": _side(true, has_objects), "found": _side(found, has_objects)}
-    return Drawing(summary, _run_lengths(ranks) | sides | {"hasObjects": has_objects})
+    return _run_lengths(ranks) | sides | {"hasObjects": has_objects}
 
 
 def _match(labels: Array, truth: Array, background: Sequence[int] | None) -> tuple[Side, Side]:
@@ -179,12 +216,12 @@ def _measure(labels: LabelPlane, image: Image | None, plane: int) -> tuple[Array
     return totals[0].astype(np.int64), totals[1:] / np.maximum(totals[0], 1)
 
 
-def _summarise_sizes(record: Record, areas: Sequence[Array]) -> dict[str, Any]:
+def _summarise_sizes(record: Record, areas: Iterable[list[int]]) -> dict[str, Any]:
     """Of the objects of all planes, or of their regions where no background was judged."""
     sizes = []
     for plane, area in enumerate(areas):
         background = {0, *(_background(record, plane) or ())}
-        sizes += [size for at, size in enumerate(area.tolist()) if size and at not in background]
+        sizes += [size for at, size in enumerate(area) if size and at not in background]
     bins = Counter(int(SIZE_BINS_PER_DECADE * math.log10(size)) for size in sizes)
     return {"size": statistics.median(sizes), "sizes": bins} if sizes else {}
 

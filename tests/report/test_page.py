@@ -260,6 +260,32 @@ def test_a_stack_counts_the_plane_shown_apart_from_the_total(oddities, visit):
     expect(page.locator("#measurements")).to_contain_text("600 px, 150 µm²")
 
 
+def test_the_viewer_steps_through_a_stack_and_its_truth_and_keeps_a_tracks_colour(tmp_path, visit):
+    places = [(10, 10 + 12 * frame, 20, 30) for frame in range(5)]
+    for part, ground in (("in", 40), ("truth", 0)):
+        (tmp_path / part).mkdir()
+        stack = np.stack([boxes(WIDE, place, ground=ground) for place in places])
+        tifffile.imwrite(tmp_path / part / "t.tif", stack, imagej=True, metadata={"axes": "TYX"})
+    out = tmp_path / "out"
+    command("run", tmp_path / "in", "-o", out, *EXACT, "--save", "linked")
+    command("eval", out, "--truth", tmp_path / "truth")
+    command("report", out)
+    page = view(visit(out / "report"), "t.tif")
+    press(page, "6")
+    expect(page.locator("#viewer-facts")).to_contain_text("plane 2 of 0–4 · t 2")  # noqa: RUF001
+    track = colour(page, spot(page, WIDE, places[2]))
+    assert colour(page, spot(page, WIDE, places[4])) != track
+    for key in "...":
+        press(page, key)
+    expect(page.locator("#viewer-facts")).to_contain_text("plane 4 of")
+    assert colour(page, spot(page, WIDE, places[4])) == track
+    page.locator("#plane").fill("0")
+    expect(page.locator("#stage")).to_have_attribute("aria-busy", "false")
+    point_at(page, WIDE, places[0])
+    expect(page.locator("#measurements")).to_contain_text("track 2")
+    expect(page.locator("#measurements")).to_contain_text("truth: best IoU 1.00")
+
+
 def test_the_background_is_dimmed_and_an_old_page_keeps_its_own_boundaries(tmp_path, visit):
     source, out = tmp_path / "a.png", tmp_path / "out"
     save(source, boxes(WIDE, MATCHED, values=[40], ground=200))

@@ -44,16 +44,23 @@ function describeCount(counts, nouns) {
 }
 
 // Of the plane that is shown.
-function describeCounts(result) {
+function describeCounts(result, step = result.step) {
   if (result.status !== "done") return result.status;
-  const counts = result.shown ?? result;
+  const counts = result.steps?.[step] ?? result;
   return joined([describeCount(counts, "objects"), describeCount(counts, "regions")]);
 }
 
-function describeStack(result) {
+function describeStack(result, step = result.step) {
   if (!result.planes) return "";
   const total = describeCount(result, "objects") || describeCount(result, "regions");
-  return `plane ${result.plane} of 0–${result.planes - 1} · ${total} in all`;
+  const place = result.steps[step];
+  return joined([
+    `plane ${place.plane} of 0–${result.planes - 1}`,
+    ...["t", "z"].map((axis) => axis in place && `${axis} ${place[axis]}`),
+    `${total} in all`,
+    describeCount(result, "tracks"),
+    describeCount(result, "3D objects"),
+  ]);
 }
 
 function describeTruth(result) {

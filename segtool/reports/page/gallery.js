@@ -12,7 +12,7 @@ const captions = [
   // A line each: on a narrow card, what tells the columns apart would be cut off.
   ...report.varied.map((key) => (_, column) => describeSetting(column, [key])),
   (result, _, image) => joined([describeCounts(result), !isSweep && describeTime(image)]),
-  ...[describeStack, describeTruth].filter((describe) =>
+  ...[(result) => describeStack(result), describeTruth].filter((describe) =>
     report.images.some((image) => image.results.some(describe)),
   ),
 ];

@@ -39,7 +39,9 @@ async function loadScene(files) {
   const pictures = await Promise.all(Object.entries(regions.pictures).map(loadPicture));
   const background = new Set(regions.background);
   const isJudged = regions.background !== null;
-  return { ...regions, pictures: Object.fromEntries(pictures), background, isJudged, truth };
+  const linked = regions.linked && withLabels(regions.linked);
+  const loaded = { pictures: Object.fromEntries(pictures), background, isJudged, truth, linked };
+  return { ...regions, ...loaded };
 }
 
 // The mean colour of each label in the scene's picture.
@@ -79,6 +81,7 @@ function describeMatch(name, side, label, failure) {
 // The lines that describe what lies at one pixel of the scene.
 function describePixel(scene, at) {
   const lines = describeRegion(scene, scene.labels[at]);
+  if (scene.linked?.labels[at]) lines.push(`${scene.linked.noun} ${scene.linked.labels[at]}`);
   if (!scene.truth) return lines;
   return lines.concat(
     describeMatch("found", scene.truth.found, scene.labels[at], "false"),

@@ -4,7 +4,7 @@ const viewButtons = [...document.querySelectorAll("[data-view]")].filter(
 );
 const viewNames = viewButtons.map((button) => button.dataset.view);
 const firstView = report.isAboutObjects ? "objects" : "boundaries";
-const viewer = { row: 0, column: 0, view: firstView, result: null, scene: null };
+const viewer = { row: 0, column: 0, view: firstView, result: null, step: 0, scene: null };
 
 const GONE = "This picture is gone. Run segtool report again.";
 const NO_VIEW = "This image has no such view.";
@@ -42,8 +42,8 @@ function describeInViewer(image, result) {
     `${viewer.row + 1} of ${listed.length}`,
     describeSetting(viewer.column),
     result.shape?.join(" × "),
-    describeCounts(result),
-    describeStack(result),
+    describeCounts(result, viewer.step),
+    describeStack(result, viewer.step),
     describeTruth(result),
     describeTime(image),
     result.files.regions && result.message,
@@ -52,6 +52,24 @@ function describeInViewer(image, result) {
   for (const button of viewButtons) {
     button.setAttribute("aria-pressed", button.dataset.view === viewer.view);
   }
+}
+
+// The files of the plane that the slider is at. Those of a stack's middle plane have no number.
+function filesOfStep({ files, steps, step }) {
+  if (!steps || viewer.step === step) return files;
+  const { plane } = steps[viewer.step];
+  return { regions: files[`regions ${plane}`], truth: files[`truth ${plane}`] };
+}
+
+// The plane is kept from one result to the next that has as many, so that they can be compared.
+function chooseStep(result, step) {
+  const isAlike = viewer.result?.planes === result.planes && step in (result.steps ?? []);
+  return isAlike ? step : (result.step ?? 0);
+}
+
+function showSlider(result) {
+  const last = (result.steps?.length ?? 1) - 1;
+  Object.assign(byId("plane"), { max: last, value: viewer.step, disabled: !last });
 }
 
 function showLegend(entries) {
@@ -64,17 +82,20 @@ function showLegend(entries) {
 }
 
 // The last picture stays until the next is ready, so that the two can be compared.
-async function showResult() {
+async function showResult(wanted = viewer.step) {
   const image = listed[viewer.row];
   const result = image.results[viewer.column];
-  describeInViewer(image, result);
-  if (viewer.result !== result) {
-    viewer.result = result;
-    viewer.scene = result.files.regions && loadScene(result.files).catch(() => null);
+  const step = chooseStep(result, wanted);
+  if (viewer.result !== result || viewer.step !== step) {
+    Object.assign(viewer, { result, step });
+    viewer.scene = result.files.regions && loadScene(filesOfStep(result)).catch(() => null);
   }
+  describeInViewer(image, result);
+  showSlider(result);
   byId("stage").ariaBusy = true;
-  const scene = await viewer.scene;
-  if (viewer.result !== result) return;
+  const loading = viewer.scene;
+  const scene = await loading;
+  if (viewer.scene !== loading) return;
   const view = scene && VIEWS[viewer.view](scene);
   const excuse = result.files.regions && !scene ? GONE : result.message || NO_VIEW;
   byId("viewer-message").textContent = view ? "" : excuse;
@@ -103,7 +124,13 @@ function stepVertically(by) {
   else moveTo({ view: viewNames.at((viewNames.indexOf(viewer.view) + by) % viewNames.length) });
 }
 
+function stepPlane(by) {
+  if (viewer.result.steps?.[viewer.step + by]) showResult(viewer.step + by);
+}
+
 const KEYS = {
+  ",": () => stepPlane(-1),
+  ".": () => stepPlane(1),
   ArrowLeft: () => step(-1),
   ArrowRight: () => step(1),
   ArrowUp: () => stepVertically(-1),
@@ -119,10 +146,12 @@ for (const { dataset } of viewButtons) KEYS[dataset.key] = () => moveTo({ view: 
 document.addEventListener("keydown", (event) => {
   const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
   if (!byId("viewer").open || isShortcut || !Object.hasOwn(KEYS, event.key)) return;
+  if (event.target === byId("plane") && event.key.startsWith("Arrow")) return;
   event.preventDefault();
   KEYS[event.key]();
 });
 byId("viewer").addEventListener("click", ({ target }) => KEYS[target.dataset.key]?.());
+byId("plane").addEventListener("input", ({ target }) => showResult(target.valueAsNumber));
 // A phone's own Back gesture closes a dialog without going through the history.
 byId("viewer").addEventListener("close", () => {
   if (!byId("viewer").open && readAddress().has("image")) closeViewer();

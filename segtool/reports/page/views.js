@@ -73,10 +73,27 @@ function truthView(scene) {
   return { picture: anyPicture(scene), layers, legend };
 }
 
+// Hues that are a golden turn apart never come back to one another.
+function numberColour(number) {
+  const hue = number * 0.381966 * 2 * Math.PI;
+  return [0, 1, 2].map((band) => Math.round(150 + 105 * Math.cos(hue - (band * 2 * Math.PI) / 3)));
+}
+
+function linkedView(scene) {
+  if (!scene.linked) return null;
+  const layer = {
+    labels: scene.linked.labels,
+    fill: (number) => number && inked(numberColour(number), 0.45),
+    line: (number) => number && inked(numberColour(number)),
+  };
+  return { picture: anyPicture(scene), layers: [layer] };
+}
+
 const VIEWS = {
   picture: pictureView,
   boundaries: boundariesView,
   mean: meanView,
   objects: objectsView,
   truth: truthView,
+  linked: linkedView,
 };

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import cv2
 
-from scripts.benchmark import commands, quality, readers, speed
+from scripts.benchmark import commands, quality, readers, speed, stacks
 from scripts.benchmark.bench import Bench
 from scripts.reproduce.page import fill_in
 from scripts.reproduce.study import ROOT
@@ -33,8 +33,10 @@ USUAL_PARTS = {
     "startup": commands.startup,
     "commands": commands.other_commands,
     "train": commands.train,
+    "linking": stacks.linking,
+    "video": stacks.video,
 }
-PARTS = USUAL_PARTS | {"huge": commands.huge, "many": commands.many}
+PARTS = USUAL_PARTS | {"huge": commands.huge, "many": commands.many, "long": stacks.long_video}
 
 
 @click.command()
@@ -43,7 +45,7 @@ PARTS = USUAL_PARTS | {"huge": commands.huge, "many": commands.many}
 @click.option("--quick", is_flag=True, help="Shrink every input, to check that the parts run.")
 @click.option("--write", is_flag=True, help="Put the tables into docs/benchmarks.md too.")
 def main(data: Path, parts: tuple[str, ...], quick: bool, write: bool) -> None:
-    """Print Markdown tables. The parts `huge` and `many` run only when they are named."""
+    """Print Markdown tables. The parts `huge`, `many` and `long` run only when named."""
     for needed in ("bsds500", "nuclei", "files"):
         if not (data / needed).is_dir():
             raise click.UsageError(f"{data} has no folder {needed}.")

@@ -226,7 +226,7 @@ def _growth(bench, cases, unit, profile="default", *options):
     rows, first_pace = {}, None
     for name, (source, size) in cases.items():
         command = run_command(source, tempfile.mkdtemp(dir=bench.scratch), profile)
-        taken, peak = timed(_peak_memory, (*command, *options))
+        taken, peak = timed(peak_memory, (*command, *options))
         first_pace = first_pace or taken / size
         rows[name] = {
             "seconds": taken,
@@ -236,7 +236,7 @@ def _growth(bench, cases, unit, profile="default", *options):
     return rows
 
 
-def _peak_memory(arguments):
+def peak_memory(arguments):
     """Run Python, and sample the resident memory of it and its workers together."""
     process, peak = psutil.Popen([sys.executable, *map(str, arguments)]), 0
     while process.poll() is None:

@@ -17,6 +17,7 @@ PARTS = {
     "weights": weights.vary_weights,
     "ncut": normalized_cut.compare_with_normalized_cut,
     "premerge": graph.vary_premerge,
+    "clips": graph.vary_premerge_on_clips,
     "speed": graph.compare_with_full_sort,
     "table1": graph.table_1,
 }
@@ -29,11 +30,15 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, help="Run only this.")
 @click.option("--docs", type=_FOLDER, default=ROOT / "docs", help="Holds the page to rewrite.")
 def main(data_folder: Path, limit: int | None, parts: tuple[str, ...], docs: Path) -> None:
-    """Rewrite the figures and pictures of reproduction.md from DATA_FOLDER/bsds500/val."""
+    """Rewrite the figures and pictures of reproduction.md from the public data in DATA_FOLDER."""
     if not (data_folder / "bsds500/val").is_dir():
         raise click.UsageError(f"{data_folder} has no folder bsds500/val.")
     cv2.setNumThreads(1)
-    study = Study(validation_set(data_folder / "bsds500/val", limit), docs / "images")
+    study = Study(
+        validation_set(data_folder / "bsds500/val", limit),
+        docs / "images",
+        data_folder / "formats/video",
+    )
     for name in parts or PARTS:
         start = time.perf_counter()
         fill_in(docs / "reproduction.md", PARTS[name](study))

@@ -1,11 +1,14 @@
 """Fahad and Morris: the pre-merge (Fig. 2), counts and speed (Fig. 3), and Table 1."""
 
 import functools
+import math
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from statistics import fmean
 from unittest import mock
 
+import cv2
 import numpy as np
 
 from scripts.reproduce.page import Findings, table, verdict
@@ -14,16 +17,20 @@ from scripts.reproduce.study import Example, Study, pooled, sample
 from segtool.evaluation.boundaries import touches_another
 from segtool.evaluation.measures import score, score_without_truth
 from segtool.evaluation.scores import DIRECTIONS, Score
+from segtool.images.read import read_image
 from segtool.pipelines import graph as graph_pipeline
 from segtool.profiles.load import load_profile
 from segtool.profiles.schema import GraphProfile, Profile
 from segtool.stages.pixel_graph.buckets import ONE_FULL_SORT, segment_graph
 from segtool.stages.pixel_graph.weights import edge_weights
-from segtool.structures.arrays import Labels
+from segtool.structures.arrays import Bytes, Labels
 
 THRESHOLDS = (0, 0.5, 1, 2, 3, 5)
 SMALL_THRESHOLD = 1  # the paper's "quite small"
 SAME_COVERING = 0.01
+SMALL_ERROR = 0.05  # in the number of regions
+CLIP_FRAMES, CLIP_PIXELS = 50, 352 * 240
+FIGURE_2 = ("edges sorted", "ms", "regions", "error in regions")
 ALMOST_TWICE = 1.8
 METHODS = ("graph", "srm", "graph-srm")
 # The paper gives no settings. This min_size leaves many regions, as its Table 1 has.
@@ -60,24 +67,76 @@ def vary_premerge(study: Study) -> Findings:
 
 
 def _premerge_scores(example: Example) -> dict[str, Score]:
+    return {
+        name: score(ids, example.truth, boundaries=False) | Score(figures, {})
+        for name, ids, figures in _premerge_runs(example.pixels)
+    }
+
+
+def _premerge_runs(pixels: Bytes) -> Iterator[tuple[str, Labels, dict[str, float]]]:
+    """For the full sort, and then each threshold: its name, its components and its figures."""
     profile = load_profile("graph")
     assert isinstance(profile, GraphProfile)
-    weights = edge_weights(example.pixels, None, profile.graph.sigma, profile.graph.neighbors)
+    weights = edge_weights(pixels, None, profile.graph.sigma, profile.graph.neighbors)
     run = functools.partial(
         segment_graph, weights, None, k=profile.graph.k, min_size=profile.min_size
     )
     runs = {"Full sort": functools.partial(run, premerge=0, group_starts=ONE_FULL_SORT)}
     runs |= {str(at): functools.partial(run, premerge=at) for at in THRESHOLDS}
-    scores, reference = {}, runs["Full sort"]().ids
+    reference = runs["Full sort"]().ids
     for name, variant in runs.items():
         found = variant()
-        extras = {
+        figures = {
             "edges sorted": found.edges_sorted,
             "ms": _milliseconds(variant, repeats=1),
             "changed": not np.array_equal(touches_another(found.ids), touches_another(reference)),
         }
-        scores[name] = score(found.ids, example.truth, boundaries=False) | Score(extras, {})
-    return scores
+        yield name, found.ids, figures
+
+
+def vary_premerge_on_clips(study: Study) -> Findings:
+    clips = {path.stem: _clip_rows(path) for path in sorted(study.clips.iterdir())}
+    figure, all_axes = charts(len(FIGURE_2))
+    for axes, column in zip(all_axes, FIGURE_2, strict=True):
+        for name, rows in clips.items():
+            (line,) = axes.plot(
+                THRESHOLDS, [rows[str(at)][column] for at in THRESHOLDS], "o-", label=name
+            )
+            axes.axhline(rows["Full sort"][column], color=line.get_color(), linestyle=":")
+        axes.set(xlabel="Pre-merge threshold", ylabel=column, ylim=(0, None))
+    all_axes[-1].legend(fontsize=7)
+    save(study.pictures / "premerge-clips.png", figure)
+    means = {
+        name: {column: fmean(rows[name][column] for rows in clips.values()) for column in FIGURE_2}
+        for name in next(iter(clips.values()))
+    }
+    pairs = [(rows["Full sort"], rows[str(SMALL_THRESHOLD)]) for rows in clips.values()]
+    least_gain = min(full["ms"] / small["ms"] for full, small in pairs)
+    most_error = max(small["error in regions"] / full["regions"] for full, small in pairs)
+    return {
+        "clips": table("Threshold", means),
+        "claim-clips": verdict(
+            least_gain > 1 and most_error < SMALL_ERROR,
+            f"At least {least_gain:.1f} times as fast; at most {most_error:.1%}",
+        ),
+    }
+
+
+def _clip_rows(path: Path) -> dict[str, dict[str, float]]:
+    """The means over a clip's first frames, reduced to the size of the paper's largest."""
+    settings = load_profile("graph", {"input.planes": f":{CLIP_FRAMES}"}).input
+    scores = []
+    for frame in read_image(path, settings).pixels:
+        factor = min(math.sqrt(CLIP_PIXELS / math.prod(frame.shape[:2])), 1)
+        small = cv2.resize(frame, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+        runs = {
+            name: figures | {"regions": len(np.unique(ids))}
+            for name, ids, figures in _premerge_runs(small)
+        }
+        for figures in runs.values():
+            figures["error in regions"] = abs(figures["regions"] - runs["Full sort"]["regions"])
+        scores.append({name: Score(figures, {}) for name, figures in runs.items()})
+    return pooled(scores, FIGURE_2)
 
 
 def compare_with_full_sort(study: Study) -> Findings:

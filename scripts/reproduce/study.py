@@ -41,6 +41,7 @@ class Example(NamedTuple):
 class Study(NamedTuple):
     photographs: list[Example]
     pictures: Path  # the folder to draw into
+    clips: Path  # a folder of videos
 
     def each(self, experiment: Callable[[Example], Result]) -> list[Result]:
         with ThreadPoolExecutor(joblib.cpu_count()) as threads:

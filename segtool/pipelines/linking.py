@@ -116,7 +116,8 @@ class LinkedStack:
     def _join_sections(self, planes: Iterable[int], stream: Iterator[Evidence]) -> Indices:
         joiner, planes = SectionJoiner(self._settings.waist), list(planes)
         sections = (each for each in islice(stream, len(planes)) if isinstance(each, Sections))
-        for plane, triple in zip(planes, with_either_side(sections), strict=True):
+        mended = (own.mended(below, above) for below, own, above in with_either_side(sections))
+        for plane, triple in zip(planes, with_either_side(mended), strict=True):
             self._spool[int(plane)] = joiner.add(*triple)
         return joiner.finish()
 

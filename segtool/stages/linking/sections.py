@@ -1,4 +1,4 @@
-"""Joins the sections of a Z stack into 3D objects, holding three planes at a time.
+"""Joins the sections of a Z stack into 3D objects, holding five planes at a time.
 
 Each plane gives a relief: how deep a pixel lies within its section, times how far the section
 stands out from the background. Averaged with its neighbours', that is high in the middle of a 3D
@@ -18,6 +18,7 @@ from segtool.structures.union_find import find, singletons, unite
 
 _RELIEF_SIGMA = 1.0  # pixels
 _FAINTEST_SHARE = 0.5  # of an object's highest contrast; what is fainter is its blur
+_DIMMEST_MISSED = 0.5  # of the contrast above and below; what is dimmer is a true gap
 _DEEP_PLANES = 4  # Among objects this deep, what one plane alone shows is noise.
 
 
@@ -43,6 +44,14 @@ class Sections(NamedTuple):
         ground = grey[has_data & ~is_object]
         level = np.float32(np.median(ground) if ground.size else 0)
         return cls(is_object, has_data, depth, np.abs(grey - level) + 1)
+
+    def mended(self, below: "Sections", above: "Sections") -> "Sections":
+        """With what both neighbours show and this plane missed or cut, unless it is dim there."""
+        is_seen = self.has_data & (
+            self.contrast >= _DIMMEST_MISSED * np.minimum(below.contrast, above.contrast)
+        )
+        depth = np.maximum(self.depth, np.minimum(below.depth, above.depth) * is_seen)
+        return self._replace(is_object=depth > 0, depth=depth)
 
 
 _SIDES = ((np.s_[:, 1:], np.s_[:, :-1]), (np.s_[1:], np.s_[:-1]))
@@ -71,7 +80,7 @@ class SectionJoiner:
 
     def add(self, below: Sections, own: Sections, above: Sections) -> Spans:
         """The plane in provisional numbers. At the stack's ends, a plane is its own neighbour."""
-        inside = own.is_object | (below.is_object & above.is_object & own.has_data)
+        inside = own.is_object
         depth = (below.depth + 2 * own.depth + above.depth) / 4
         relief = _smoothed(depth) * _mean_within(own.contrast, inside) * inside
         nodes = np.zeros(relief.shape, np.int32)

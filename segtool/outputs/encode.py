@@ -89,6 +89,8 @@ def _gathered(read: RowReader, height: int, width: int) -> Pixels:
     """Read by bands, so that a reader's wider temporary arrays never have the image's size."""
     first_rows, *other_rows = row_bands(height, width)
     band = read(first_rows)
+    if not other_rows:
+        return band
     plane = np.empty((height, *band.shape[1:]), band.dtype)
     plane[first_rows] = band
     for rows in other_rows:

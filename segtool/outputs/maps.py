@@ -63,7 +63,7 @@ def _write_numbers(
     file: File, image: Image, planes: Iterable[RowReader], largest: int, *, as_tiff: bool = False
 ) -> str:
     def narrowed(read: RowReader, rows: slice) -> Pixels:
-        return read(rows).astype(np.uint16 if largest <= _LARGEST_UINT16 else np.uint32)
+        return read(rows).astype(np.uint16 if largest <= _LARGEST_UINT16 else np.uint32, copy=False)
 
     readers = (partial(narrowed, read) for read in planes)
     return write_lossless(file, image, readers, are_labels=True, as_tiff=as_tiff)

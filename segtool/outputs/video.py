@@ -9,7 +9,6 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import cv2
 
 from segtool.images.image import Pixels
 from segtool.outputs.encode import File
@@ -24,8 +23,7 @@ def write_webm(
     """`pictures` are RGB, of this height and width, and `interval` seconds apart."""
     rate = Fraction(min(1 / interval if interval else _USUAL_RATE, _MOST_RATE))
     rate = max(rate.limit_denominator(1001), Fraction(1, 1001))
-    # Colour is stored for blocks of 2 x 2 pixels, so an odd side gains a row or column.
-    height, width = (side + side % 2 for side in size)
+    height, width = size
     opened = file.open("xb") if isinstance(file, Path) else contextlib.nullcontext(file)
     with opened as target, av.open(target, "w", "webm", options={"fflags": "bitexact"}) as video:
         options = {
@@ -38,7 +36,5 @@ def write_webm(
         stream = video.add_stream("libvpx", rate, options, width=width, height=height)
         assert isinstance(stream, av.VideoStream)
         for picture in pictures:
-            even = cv2.copyMakeBorder(picture, 0, size[0] % 2, 0, size[1] % 2, cv2.BORDER_REPLICATE)
-            planar: Pixels = cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420)
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(planar, "yuv420p")))
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         video.mux(stream.encode())

@@ -15,9 +15,9 @@ from segtool.pipelines.spool import Spool
 from segtool.pipelines.working_image import WorkingImage
 from segtool.profiles.schema import LinkSettings
 from segtool.stages.linking.sections import SectionJoiner, Sections
-from segtool.stages.linking.spans import Spans
+from segtool.stages.linking.spans import Spans, patched
 from segtool.stages.linking.tracking import Frame, Tracker
-from segtool.structures.arrays import Array, Bytes, Indices, Labels
+from segtool.structures.arrays import Array, Bytes, Indices
 
 Evidence = Frame | Sections
 Item = TypeVar("Item")
@@ -57,7 +57,7 @@ def with_either_side(items: Iterable[Item]) -> Iterator[tuple[Item, Item, Item]]
 def _smooth_grey(pixels: Bytes) -> Bytes:
     bands = pixels.shape[2]
     if bands == 3:
-        grey = cv2.transform(pixels, np.full((1, 3), 1 / 3))
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     else:
         grey = (over_bands(np.add, pixels.astype(np.uint32)) // bands).astype(np.uint8)
     return np.asarray(cv2.blur(grey, (3, 3)), np.uint8)
@@ -78,7 +78,7 @@ class LinkedStack:
         evidence: Iterable[Evidence],
         geometry: Geometry,
         settings: LinkSettings,
-        spool: Spool[Spans],
+        spool: Spool[Indices],
     ) -> None:
         self._geometry, self._settings, self._spool = geometry, settings, spool
         self._numbers: dict[int, Indices] = {}  # for each plane, the table of its series
@@ -92,8 +92,12 @@ class LinkedStack:
             self.count = max(self.count, int(numbers.max()))
             self._numbers |= dict.fromkeys(series.ravel().tolist(), numbers)
 
-    def plane(self, index: int) -> Labels:
-        return self._spool[index].renumbered(self._numbers[index]).painted(self._geometry.width)
+    def plane(self, index: int) -> Array:
+        """In the narrowest type that holds every number, from 16 bits up."""
+        lengths, provisional = self._spool[index]
+        narrow = np.promote_types(np.min_scalar_type(self.count), np.uint16)
+        numbers = self._numbers[index][provisional].astype(narrow)
+        return np.repeat(numbers, lengths).reshape(-1, self._geometry.width)
 
     def _link_series(
         self, series: Array, stream: Iterator[Evidence]
@@ -110,7 +114,7 @@ class LinkedStack:
             followed = tracker.follow(frame)
             ends = np.searchsorted(followed.start, np.arange(depth + 1) * height * width)
             for plane, first, end in zip(planes, ends, ends[1:], strict=False):
-                self._spool[plane] = followed.where(slice(first, end))
+                self._spool[plane] = followed.where(slice(first, end)).packed()
         return tracker.finish()
 
     def _join_sections(self, planes: Iterable[int], stream: Iterator[Evidence]) -> Indices:
@@ -118,22 +122,23 @@ class LinkedStack:
         sections = (each for each in islice(stream, len(planes)) if isinstance(each, Sections))
         mended = (own.mended(below, above) for below, own, above in with_either_side(sections))
         for plane, triple in zip(planes, with_either_side(mended), strict=True):
-            self._spool[int(plane)] = joiner.add(*triple)
+            self._spool[int(plane)] = joiner.add(*triple).packed()
         return joiner.finish()
 
     def _volume(self, planes: list[int], stream: Iterator[Evidence]) -> Frame:
         """The 3D objects of one time."""
         numbers = self._join_sections(planes, stream)
         area = math.prod(self._geometry[1:3])
-        parts = [self._spool[plane].renumbered(numbers) for plane in planes]
-        parts = [part._replace(start=part.start + z * area) for z, part in enumerate(parts)]
-        return Frame(Spans.joined(parts), np.zeros(numbers.max() + 1, np.bool_))
+        parts = [Spans.unpacked(self._spool[plane], z * area) for z, plane in enumerate(planes)]
+        return Frame(Spans.joined(parts).renumbered(numbers), np.zeros(numbers.max() + 1, np.bool_))
 
 
 def warm_up() -> None:
     """Compile, or load from the cache, the kernels of linking."""
     labels, grey = np.ones((2, 2), np.int32), np.zeros((2, 2), np.uint8)
-    Spans.of(labels).means(grey, 2)
+    spans = Spans.of(labels)
+    Tracker((1, 2, 2), 0, None).follow(Frame(spans, np.zeros(2, np.bool_), grey))
+    patched(spans, spans)
     joiner, plane = SectionJoiner(waist=0.5), Sections.of(labels, np.zeros(2, np.bool_), grey)
     joiner.add(plane, plane, plane)
     joiner.finish()

@@ -15,7 +15,7 @@ from segtool.pipelines.stack_constants import held, map_stack, sample_planes, st
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import ArrayPlane, Plane, WorkingImage, whole
 from segtool.profiles.schema import LearnedProfile, Profile
-from segtool.structures.arrays import Labels
+from segtool.structures.arrays import Array
 from segtool.structures.tiled_labels import Tile, TiledLabels, pack
 
 
@@ -31,7 +31,7 @@ class PlaneInStack(Segmentation):
     """A plane's result, with what only the whole stack can tell."""
 
     position: dict[str, int]
-    read_linked: Callable[[], Labels] | None
+    read_linked: Callable[[], Array] | None
     linked_count: int  # in the whole stack
 
 

@@ -61,7 +61,7 @@ def _image_rows(export: Export, record: Record) -> list[Row]:
 
 def _sections(record: Record, linked: Image, source: Image | None, plane: int) -> Table:
     """A row for each number in one plane."""
-    spans = Spans.of(linked.read(plane)[0][..., 0].astype(np.int32))
+    spans = Spans.of(linked.read(plane)[0][..., 0])
     # Numbers run into the millions in a long clip, and the measuring kernels index by them.
     numbers = np.union1d(spans.label, [0])
     ranks = np.searchsorted(numbers, spans.label).astype(np.int32)

@@ -26,7 +26,9 @@ def test_spans_shift_cut_and_patch_as_arrays_do():
     assert overlaps.area.tolist() == np.bincount(second[moved == 1]).tolist()
     laid_over = patched(Spans.of(second), masks.renumbered(np.array([0, 7])))
     assert (laid_over.painted(10) == np.where(moved, 7, second)).all()
-    assert spans.centres((1, 9, 10), 3)[2, 1:] == pytest.approx(np.argwhere(first == 2).mean(0))
+    area, centre = spans.moments((1, 9, 10), 3)
+    assert area.tolist() == np.bincount(first.ravel()).tolist()
+    assert centre[2, 1:] == pytest.approx(np.argwhere(first == 2).mean(0))
     means = spans.means(second.astype(np.uint8), 3)
     assert means == pytest.approx([second[first == label].mean() for label in range(3)])
 

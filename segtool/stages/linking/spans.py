@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.structures.arrays import Array, Bytes, Indices, Labels, Totals
-from segtool.structures.compiled import kernel
+from segtool.structures.boundaries import distinct
+from segtool.structures.compiled import helper, kernel, unsigned
 
 Shape = tuple[int, int, int]  # planes, rows and columns
 
@@ -18,11 +19,10 @@ class Spans(NamedTuple):
     label: Indices
 
     @classmethod
-    def of(cls, labels: Labels) -> "Spans":
-        is_start = np.ones(labels.shape, np.bool_)
-        np.not_equal(labels[:, 1:], labels[:, :-1], out=is_start[:, 1:])
-        start = np.flatnonzero(is_start)
-        return cls(start, np.diff(start, append=labels.size), labels.ravel()[start])
+    def of(cls, labels: Array) -> "Spans":
+        """Those of a whole plane."""
+        spans = _room_for(labels.size)
+        return spans.where(slice(_encode(np.require(labels, np.int32, ["C", "W"]), spans))).copy()
 
     @classmethod
     def joined(cls, parts: "list[Spans]") -> "Spans":
@@ -38,55 +38,57 @@ class Spans(NamedTuple):
         """The label image, if the spans are those of a whole plane."""
         return np.repeat(self.label, self.length).reshape(-1, width)
 
-    def areas(self, count: int) -> Array:
-        return np.bincount(self.label, self.length, count)
+    def packed(self) -> Indices:
+        """Those of a whole plane, in less room."""
+        return np.array([self.length, self.label], np.int32)
 
-    def centres(self, shape: Shape, count: int) -> Array:
-        """For each label, its mean plane, row and column."""
-        plane, row, column = np.unravel_index(self.start, shape)
-        middles = plane, row, column + (self.length - 1) / 2
-        sums = [np.bincount(self.label, self.length * middle, count) for middle in middles]
-        return np.asarray(np.column_stack(sums) / self.areas(count).clip(1)[:, None])
+    @classmethod
+    def unpacked(cls, packed: Indices, first: int = 0) -> "Spans":
+        """`first` is where the plane starts in its volume."""
+        length = packed[0].astype(np.int64)
+        return cls(np.cumsum(length) - length + first, length, packed[1])
+
+    def copy(self) -> "Spans":
+        return Spans(self.start.copy(), self.length.copy(), self.label.copy())
+
+    def moments(self, shape: Shape, count: int) -> tuple[Array, Array]:
+        """For each label, its area, and its mean plane, row and column."""
+        area, sums = np.zeros(count), np.zeros((count, 3))
+        _add_moments(self, shape, area, sums)
+        return area, sums / np.maximum(area, 1)[:, None]
 
     def means(self, values: Bytes, count: int) -> Array:
-        totals = np.zeros(count, np.int64)
-        _add_up(self, values.ravel(), totals)
-        return np.asarray(totals / self.areas(count).clip(1))
+        area, totals = np.zeros((2, count), np.int64)
+        _add_values(self, values.ravel(), area, totals)
+        return np.asarray(totals / np.maximum(area, 1))
 
-    def shifted(self, shifts: Array, shape: Shape) -> "Spans":
+    def shifted(self, shifts: Totals, shape: Shape) -> "Spans":
         """Each label moved by its planes, rows and columns, and cut to the volume."""
-        places = zip(np.unravel_index(self.start, shape), shifts.T, strict=True)
-        plane, row, left = (place + shift[self.label] for place, shift in places)
-        left, right = np.maximum(left, 0), np.minimum(left + self.length, shape[2])
-        inside = (left < right) & (plane >= 0) & (plane < shape[0]) & (row >= 0) & (row < shape[1])
-        start = (plane * shape[1] + row) * shape[2] + left
-        return Spans(start, right - left, self.label).where(inside)
+        moved = _room_for(len(self.start))
+        return moved.where(slice(_shift(self, shifts, shape, moved)))
+
+
+def _room_for(count: int) -> Spans:
+    return Spans(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int32))
 
 
 def cut_by(masks: Spans, image: Spans) -> tuple[Spans, Indices]:
     """The masks, cut wherever the whole image's label changes, and that label for each piece."""
-    stop = masks.start + masks.length
-    first = np.searchsorted(image.start, masks.start, side="right") - 1
-    counts = np.searchsorted(image.start, stop) - first
-    own = np.repeat(np.arange(len(first)), counts)
-    under = np.arange(len(own)) + (first - np.cumsum(counts) + counts)[own]
-    start = np.maximum(masks.start[own], image.start[under])
-    stop = np.minimum(stop[own], image.start[under] + image.length[under])
-    return Spans(start, stop - start, masks.label[own]), image.label[under]
+    room, count = 0, 2 * (len(masks.start) + len(image.start))  # nearly always enough
+    while room < count:
+        room = count
+        pieces, under = _room_for(room), np.empty(room, np.int32)
+        count = _cut(masks, image, pieces, under)
+    return pieces.where(slice(count)), under[:count]
 
 
 def patched(image: Spans, patches: Spans) -> Spans:
-    """A whole image with the patches laid over it."""
+    """A whole image with the patches laid over it. Of two that overlap, the first to start wins."""
     if not len(patches.start):
         return image
     patches = patches.where(np.argsort(patches.start, kind="stable"))
-    stops, size = patches.start + patches.length, image.start[-1] + image.length[-1]
-    edges = np.sort(np.concatenate([image.start, patches.start, stops, [size]]))
-    start, length = edges[:-1], np.diff(edges)
-    under, over = (np.searchsorted(each.start, start, "right") - 1 for each in (image, patches))
-    is_covered = (over >= 0) & (start < stops[over])
-    label = np.where(is_covered, patches.label[over], image.label[under])
-    return Spans(start, length, label).where(length > 0)
+    result = _room_for(len(image.start) + 2 * len(patches.start))
+    return result.where(slice(_patch(image, patches, result)))
 
 
 class Overlaps(NamedTuple):
@@ -99,8 +101,10 @@ class Overlaps(NamedTuple):
     @classmethod
     def of(cls, pieces: Spans, under: Indices) -> "Overlaps":
         """From what `cut_by` returns."""
-        pairs, pair = np.unique(pieces.label.astype(np.int64) << 32 | under, return_inverse=True)
-        return cls(pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(pair, pieces.length, len(pairs)))
+        keys = pieces.label.astype(np.int64) << 32 | under
+        pairs = distinct(keys.copy())
+        area = np.bincount(np.searchsorted(pairs, keys), pieces.length, len(pairs))
+        return cls(pairs >> 32, pairs & 0xFFFFFFFF, area)
 
     def swapped(self) -> "Overlaps":
         return Overlaps(self.label, self.mask, self.area)
@@ -113,10 +117,101 @@ class Overlaps(NamedTuple):
         return label, area
 
 
+@helper
+def _put(spans: Spans, at: int, start: int, stop: int, label: int) -> int:
+    spans.start[at], spans.length[at], spans.label[at] = start, stop - start, label
+    return at + 1
+
+
 @kernel
-def _add_up(spans: Spans, values: Array, totals: Totals) -> None:
+def _encode(labels: Labels, spans: Spans) -> int:
+    count, width = 0, labels.shape[1]
+    for row in range(len(labels)):
+        left, line = 0, labels[row]
+        while left < width:
+            right, label = left + 1, line[left]
+            while right < width and line[unsigned(right)] == label:
+                right += 1
+            count = _put(spans, count, row * width + left, row * width + right, label)
+            left = right
+    return count
+
+
+@helper
+def _place(start: int, shape: Shape) -> tuple[int, int, int]:
+    line, column = divmod(start, shape[2])
+    plane, row = (0, line) if line < shape[1] else divmod(line, shape[1])
+    return plane, row, column
+
+
+@kernel
+def _add_moments(spans: Spans, shape: Shape, area: Array, sums: Array) -> None:
     for span in range(len(spans.start)):
-        total = 0
-        for value in values[spans.start[span] : spans.start[span] + spans.length[span]]:
-            total += value
+        plane, row, column = _place(spans.start[span], shape)
+        label, length = spans.label[span], spans.length[span]
+        area[label] += length
+        sums[label, 0] += length * plane
+        sums[label, 1] += length * row
+        sums[label, 2] += length * (column + (length - 1) / 2)
+
+
+@kernel
+def _add_values(spans: Spans, values: Array, area: Totals, totals: Totals) -> None:
+    for span in range(len(spans.start)):
+        total, start = 0, spans.start[span]
+        for offset in range(spans.length[span]):
+            total += values[unsigned(start + offset)]
+        area[spans.label[span]] += spans.length[span]
         totals[spans.label[span]] += total
+
+
+@kernel
+def _shift(spans: Spans, shifts: Totals, shape: Shape, moved: Spans) -> int:
+    count = 0
+    for span in range(len(spans.start)):
+        plane, row, left = _place(spans.start[span], shape)
+        label = spans.label[span]
+        plane, row, left = plane + shifts[label, 0], row + shifts[label, 1], left + shifts[label, 2]
+        left, right = max(left, 0), min(left + spans.length[span], shape[2])
+        if left < right and 0 <= plane < shape[0] and 0 <= row < shape[1]:
+            line = (plane * shape[1] + row) * shape[2]
+            count = _put(moved, count, line + left, line + right, label)
+    return count
+
+
+@kernel
+def _cut(masks: Spans, image: Spans, pieces: Spans, under: Indices) -> int:
+    """Returns the number of pieces, even of those for which there is no room."""
+    count, at = 0, 0
+    for mask in range(len(masks.start)):
+        start, stop = masks.start[mask], masks.start[mask] + masks.length[mask]
+        # Masks come nearly in raster order, so the last place is a few steps from this one.
+        while image.start[at] > start:
+            at -= 1
+        while start < stop:
+            end = min(image.start[at] + image.length[at], stop)
+            if end <= start:
+                at += 1
+                continue
+            if count < len(under):
+                under[count] = image.label[at]
+                _put(pieces, count, start, end, masks.label[mask])
+            count, start = count + 1, end
+    return count
+
+
+@kernel
+def _patch(image: Spans, patches: Spans, result: Spans) -> int:
+    count, done, patch = 0, 0, 0
+    for span in range(len(image.start)):
+        stop = image.start[span] + image.length[span]
+        while patch < len(patches.start) and patches.start[patch] < stop:
+            start, end = patches.start[patch], patches.start[patch] + patches.length[patch]
+            if done < start:
+                count, done = _put(result, count, done, start, image.label[span]), start
+            if done < end:
+                count, done = _put(result, count, done, end, patches.label[patch]), end
+            patch += 1
+        if done < stop:
+            count, done = _put(result, count, done, stop, image.label[span]), stop
+    return count

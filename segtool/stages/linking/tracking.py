@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from segtool.stages.linking.lineage import Lineage, Numbering
 from segtool.stages.linking.spans import Overlaps, Shape, Spans, cut_by, patched
 from segtool.structures.arrays import Array, Bytes, Flags
+from segtool.structures.boundaries import distinct
 
 MOST_HELD_FRAMES = 10
 _LEAST_IOU = 0.2
@@ -86,7 +87,7 @@ class Tracker:
         divisions = self._find_divisions(track_of, is_new & ~is_still, expected, regions)
         self._begin_tracks(track_of, is_new, divisions, overlaps, regions)
 
-        linked = patched(patched(frame.regions.renumbered(track_of), held), kept)
+        linked = patched(frame.regions.renumbered(track_of), Spans.joined([kept, held]))
         numbered = linked.renumbered(self._tracks.number)
         self._advance(linked, track_of, regions, is_still, frame.grey)
         return numbered
@@ -96,10 +97,10 @@ class Tracker:
 
     def _measure(self, spans: Spans, is_background: Array, grey: Bytes | None) -> _Things:
         count = len(is_background)
-        area = spans.areas(count)
+        area, centre = spans.moments(self._shape, count)
         area[0] = 0
         level = np.zeros(count) if grey is None else spans.means(grey, count)
-        return _Things(area, spans.centres(self._shape, count), level, is_background)
+        return _Things(area, centre, level, is_background)
 
     def _find_still(self, frame: Frame) -> tuple[Array, Array]:
         """Which regions, and which tracks, lie where the picture changed no more than by noise."""
@@ -107,7 +108,7 @@ class Tracker:
         if frame.grey is None or not self._grey.size:
             return np.zeros(regions, np.bool_), np.zeros(tracks, np.bool_)
         change = np.asarray(cv2.absdiff(frame.grey, self._grey), np.uint8)
-        sample = np.sort(change[::8, ::8], axis=None)
+        sample = np.sort(change[::8, ::8], axis=None, kind="stable")
         noise = min(2 * sample[: max(len(sample) * 9 // 10, 1)].mean() + 0.25, _MOST_NOISE)
         return frame.regions.means(change, regions) < noise, self._masks.means(
             change, tracks
@@ -144,9 +145,9 @@ class Tracker:
         """Where nothing moves, pixels go only to a region that they clearly resemble more."""
         if grey is None or not len(under):
             return disputed.where(slice(0))
-        pairs, pair = np.unique(
-            disputed.label * np.int64(len(regions.area)) + under, return_inverse=True
-        )
+        keys = disputed.label * np.int64(len(regions.area)) + under
+        pairs = distinct(keys.copy())
+        pair = np.searchsorted(pairs, keys)
         track, region = np.divmod(pairs, len(regions.area))
         level = disputed._replace(label=pair.astype(np.int32)).means(grey, len(pairs))
         gain = abs(level - self._things.level[track]) - abs(level - regions.level[region])

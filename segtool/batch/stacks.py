@@ -15,8 +15,10 @@ import numpy as np
 from segtool.errors import ImageError
 from segtool.images.image import Header, Image
 from segtool.images.limits import memory_if_held
+from segtool.images.stacks import UNNAMED_AXES
 from segtool.outputs.kinds import KINDS_WITHOUT_BACKGROUND
 from segtool.pipelines.work import Work
+from segtool.store import files
 from segtool.store.destination import Destination
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ def is_worth_sharing(header: Header) -> bool:
 def check_linkable(header: Header, kinds: Collection[str]) -> None:
     """Raise ImageError if `linked` is wanted of planes that could be either time or depth."""
     names = {name for name, _ in header.plane_axes}
-    if "linked" in kinds and header.planes > 1 and names & {"I", "Q"} and not names >= {"T", "Z"}:
+    if "linked" in kinds and header.planes > 1 and names & UNNAMED_AXES and not names >= {"T", "Z"}:
         raise ImageError(
             f"it does not say whether its {header.planes} planes are time or depth, which `linked` "
             "must know. Add --set input.axes=t or input.axes=z (or tz, for both)."
@@ -63,7 +65,7 @@ def segmented_stack(image: Image, destination: Destination, work: Work) -> Itera
         geometry=_geometry(header) if "linked" in kinds else None,
         planes_at_once=planes_at_once(header, work.threads),
     )
-    with contextlib.ExitStack() as open_files:
+    with files.writing_to(destination.out), contextlib.ExitStack() as open_files:
 
         def new_file() -> BinaryIO:
             return open_files.enter_context(tempfile.TemporaryFile(dir=destination.scratch or None))

@@ -9,6 +9,7 @@ from segtool.profiles.planes import plane_slice
 from segtool.profiles.schema import InputSettings
 
 MOST_PLANES = 100_000
+UNNAMED_AXES = frozenset("IQ")
 _MOST_COUNTED_FRAMES = 10**8
 
 
@@ -75,8 +76,9 @@ def _with_axes_named(header: Header, names: str) -> Header:
     axes = list(header.plane_axes)
     places = list(range(len(axes)))
     if len(axes) != len(names):
-        places = [at for at in places if axes[at][0] not in "TZ"]
-        names = "".join(name for name in names if name not in dict(axes))
+        places = [at for at in places if axes[at][0] in UNNAMED_AXES]
+        # If the file has all that are named already, its other axes part separate series.
+        names = "".join(name for name in names if name not in dict(axes)) or "R" * len(places)
     if places and len(places) != len(names):
         sizes = " x ".join(str(size) for _, size in axes)
         raise ImageError(f"input.axes does not name one axis for each of its {sizes} planes.")

@@ -1,6 +1,8 @@
 """Any image as a picture to look at."""
 
 import colorsys
+import itertools
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -16,9 +18,13 @@ from segtool.pipelines.ranges import (
     sample_rows,
 )
 from segtool.pipelines.robust_range import UNCHANGED
+from segtool.pipelines.stack_constants import spread_evenly
 from segtool.profiles.schema import Profile
 
 _GOLDEN_TURN = 0.381966  # Hues that are this far apart never come back to one another.
+_SAMPLED_PLANES = 9
+# For each open image and choice of bands, so that a stack's planes share one range.
+_MAPPINGS: WeakKeyDictionary[Image, dict[tuple[int, ...], RangeMapping]] = WeakKeyDictionary()
 
 
 class Picture:
@@ -32,7 +38,8 @@ class Picture:
         self._image, self._plane = image, plane
         header = image.header
         chosen = select_bands(profile.input, header.bands, header.band_names)
-        self._mapping = self._fit_mapping((0, 1, 2) if header.colour else chosen[:3])
+        bands, fitted = (0, 1, 2) if header.colour else chosen[:3], _MAPPINGS.setdefault(image, {})
+        self._mapping = fitted[bands] = fitted.get(bands) or self._fit_mapping(bands)
 
     def rows(self, rows: slice, columns: slice = ALL) -> Pixels:
         shown = self._mapping.apply(self._image.read(self._plane, rows, columns)[0])
@@ -52,16 +59,18 @@ class Picture:
         return cv2.resize(parts[0] if len(parts) == 1 else np.concatenate(parts), size[::-1])
 
     def _fit_mapping(self, bands: tuple[int, ...]) -> RangeMapping:
-        """Each band in its automatic range, and in its own place."""
+        """Each band in its own place, and in the automatic range of all planes."""
         image = self._image
         if image.header.dtype == np.uint8:
             return RangeMapping(bands, (UNCHANGED,) * len(bands), 1, image.header.colour)
         samples, masks = [], []
-        for rows in (all_rows := row_bands(*image.shape[:2])):
-            pixels, valid = image.read(self._plane, rows)
+        planes = spread_evenly(image.header.planes, _SAMPLED_PLANES)
+        parts = list(itertools.product(planes, row_bands(*image.shape[:2])))
+        for plane, rows in parts:
+            pixels, valid = image.read(plane, rows)
             sample, sampled = sample_rows(pixels, finite_pixels(pixels, valid))
-            samples.append(sample[:: len(all_rows)].copy())
-            masks.append(sampled[:: len(all_rows)].copy())
+            samples.append(sample[:: len(parts)].copy())
+            masks.append(sampled[:: len(parts)].copy())
         sample, sampled = np.concatenate(samples), np.concatenate(masks)
         fitted = fit_mapping(sample, sampled, bands, None, colour=image.header.colour)
         curves = tuple(fitted.curves[fitted.bands.index(band)] for band in bands)

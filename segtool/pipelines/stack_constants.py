@@ -22,9 +22,13 @@ _MOST_MEASURED = 5  # planes in which the objects' size is measured
 def sample_planes(planes: Sequence[Plane]) -> list[ArrayPlane]:
     """Planes spread evenly from the first to the last, in memory."""
     room = _SAMPLED_VALUES // math.prod(planes[0].shape)
-    count = min(max(room, _FEWEST_SAMPLED), _MOST_SAMPLED, len(planes))
-    chosen = (planes[index] for index in np.linspace(0, len(planes) - 1, count).round().astype(int))
-    return [held(plane) for plane in chosen]
+    count = min(max(room, _FEWEST_SAMPLED), _MOST_SAMPLED)
+    return [held(planes[index]) for index in spread_evenly(len(planes), count)]
+
+
+def spread_evenly(count: int, most: int) -> list[int]:
+    """At most so many of `count` indices, from the first to the last."""
+    return [round(index) for index in np.linspace(0, count - 1, min(count, most)).tolist()]
 
 
 def held(plane: Plane) -> ArrayPlane:
@@ -55,7 +59,7 @@ def stack_scale(
     images = [whole(replace(mapped, source=plane)) for plane in sample]
     contrast = np.array([image.pixels[::4, ::4].std() for image in images])
     telling = np.flatnonzero(contrast >= np.median(contrast))
-    chosen = np.unique(np.linspace(0, len(telling) - 1, _MOST_MEASURED).round().astype(int))
+    chosen = spread_evenly(len(telling), _MOST_MEASURED)
     found = (find_scale(images[at], profile, model, work) for at in telling[chosen])
     scales = sorted(Scale(rescaling.scale, recipe.is_scene) for rescaling, recipe in found)
     return scales[len(scales) // 2]

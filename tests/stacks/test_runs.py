@@ -100,10 +100,19 @@ def test_every_profile_takes_a_stack_whatever_the_cores(profile):
 def test_an_almost_empty_plane_is_seen_in_the_range_of_the_whole_stack():
     faint = np.where(sliding_box(1) == 200, 1010, 1000)
     save_hyperstack("z.tif", np.vstack([sliding_box(2) * np.uint16(200), faint]).astype("u2"), "Z")
-    run("z.tif", *EXACT)
+    run("z.tif", *EXACT, "--save", "mean")
     assert read_record("out", "z.tif").regions == (2, 2, 1)
+    assert tifffile.imread("out/mean/z.tif.tif")[2].max() < 20
     run("z.tif", *EXACT, "--set", "input.planes=2")
     assert read_record("out", "z.tif").regions == (2,)
+
+
+def test_stage_positions_are_linked_apart():
+    stack = np.array([sliding_box(3)] * 2)
+    tifffile.imwrite("p.tif", stack, photometric="minisblack", metadata={"axes": "QTYX"})
+    run("p.tif", *EXACT, "--save", "linked", "--set", "input.axes=t")
+    linked = tifffile.imread("out/linked/p.tif.tif")
+    assert [np.unique(series).tolist() for series in linked] == [[1, 2], [3, 4]]
 
 
 def test_the_pixel_limit_counts_one_plane():

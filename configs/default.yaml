@@ -1,7 +1,7 @@
 # The best general choice: watershed atoms, merged until a fitted model finds them all distinct.
 extends: ./shared/watershed.yaml
 pipeline: learned
-min_size: 5         # Smallest region, in pixels.
+min_size: auto      # Smallest region, in pixels. auto: 20 at the working scale.
 merge:
   detail: 0.5       # Towards 0: coarser. Towards 1: finer.
   model: builtin    # Or objects, or a model file written by `segtool train`.

@@ -1,4 +1,4 @@
-"""Draw the README's picture: `python -m scripts.compare_samples`."""
+"""Draw the README's pictures: `python -m scripts.compare_samples`."""
 
 import cv2
 import numpy as np
@@ -27,27 +27,44 @@ def read(name):
     return cv2.normalize(image, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
 
 
-def panel(image, labels, title):
+def panel(image, labels, text, height=HEIGHT):
     outlined = image.copy()
     line = cv2.dilate(touches_another(labels).view(np.uint8), np.ones((2, 2), np.uint8))
     outlined[line > 0] = (0, 255, 255)
-    size = (round(HEIGHT * image.shape[1] / image.shape[0]), HEIGHT)
+    size = (round(height * image.shape[1] / image.shape[0]), height)
     picture = cv2.resize(outlined, size, interpolation=cv2.INTER_AREA)
     picture = cv2.copyMakeBorder(picture, 24, 0, 0, GAP, cv2.BORDER_CONSTANT, value=(255,) * 3)
-    text = f"{title}: {len(np.unique(labels))}"
     return cv2.putText(
         picture, text, (2, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (0, 0, 0), 1, cv2.LINE_AA
     )
 
 
+def compared(image, method, title):
+    labels = method(image)
+    return panel(image, labels, f"{title}: {len(np.unique(labels))}")
+
+
+def counted(name, height=340):
+    image = read(name)
+    objects = segtool.segment(image, "objects").objects
+    dimmed = np.where(objects[:, :, None] > 0, image, image // 2)
+    return panel(dimmed, objects, f"{name}: {len(np.unique(objects)) - 1} objects", height)
+
+
+def save(name, picture):
+    cv2.imwrite(
+        str(ROOT / "docs/images" / name), picture[:, :, ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88]
+    )
+
+
 def main():
+    save("counting.jpg", np.hstack([counted("coins.png"), counted("nuclei.tif")]))
     images = [read(name) for name in SAMPLES]
     rows = [
-        np.hstack([panel(image, method(image), title) for image in images])
+        np.hstack([compared(image, method, title) for image in images])
         for title, method in METHODS.items()
     ]
-    picture = np.vstack(rows)[:, :, ::-1]
-    cv2.imwrite(str(ROOT / "docs/images/comparison.jpg"), picture, [cv2.IMWRITE_JPEG_QUALITY, 88])
+    save("comparison.jpg", np.vstack(rows))
 
 
 if __name__ == "__main__":

@@ -85,3 +85,41 @@ def many_objects(per_side=100, pitch=20, seed=0):
     numbers = np.arange(1, per_side**2 + 1, dtype=np.int32).reshape(per_side, per_side)
     truth = np.kron(numbers, cell)
     return _noisy(np.where(truth, 180, 60), 4, seed), truth + 1
+
+
+def plate_of_patches(seed=0, faintest=25):
+    """96 equal patches under uneven light, from faint to bright."""
+    rng = np.random.default_rng(seed)
+    truth = np.zeros((420, 600), np.int32)
+    for patch in range(96):
+        centre = (58 + 44 * (patch % 12), 56 + 44 * (patch // 12))
+        cv2.circle(truth, centre, 14, patch + 1, -1)
+    steps = np.append(0, rng.uniform(faintest, 130, 96))
+    clean = cv2.GaussianBlur(70 + steps[truth], (0, 0), 1.5) * np.linspace(0.7, 1, 600)
+    return _noisy(clean, 3, seed), truth + 1
+
+
+def seeds_in_a_dish(seed=0, radius=3):
+    """60 small seeds in a pale dish, on a rough bench with a scale bar."""
+    rng = np.random.default_rng(seed)
+    clean = rng.normal(90, 18, (640, 640))
+    cv2.circle(clean, (320, 310), 290, 225, -1)
+    cv2.rectangle(clean, (520, 615), (620, 621), 255, -1)
+    truth = np.zeros(clean.shape, np.int32)
+    for number, place in enumerate(rng.permutation(144)[:60], 1):
+        centre = 150 + 30 * np.array(divmod(place, 12)) + rng.integers(-8, 9, 2)
+        cv2.ellipse(
+            truth, centre.tolist(), (radius + 1, radius), rng.uniform(0, 180), 0, 360, number, -1
+        )
+    return _noisy(cv2.GaussianBlur(np.where(truth, 95, clean), (0, 0), 0.7), 3, seed), truth + 1
+
+
+def walled_cells(seed=0):
+    """Cells that fill the field, alike but for the dark walls between them."""
+    rng = np.random.default_rng(seed)
+    centres = (np.mgrid[16:320:32, 16:320:32].reshape(2, -1).T + rng.uniform(-11, 11, (100, 2))).T
+    rows, columns = np.mgrid[:320, :320][..., None]
+    distances = np.hypot(rows - centres[0], columns - centres[1])
+    nearest = np.sort(distances, axis=2)
+    wall = np.exp(-(((nearest[:, :, 1] - nearest[:, :, 0]) / 3) ** 2))
+    return _noisy(170 - 90 * wall, 9, seed), distances.argmin(axis=2).astype(np.int32) + 1

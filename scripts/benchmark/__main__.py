@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import cv2
 
-from scripts.benchmark import commands, quality, readers, speed, stacks
+from scripts.benchmark import commands, objects, quality, readers, speed, stacks
 from scripts.benchmark.bench import Bench
 from scripts.reproduce.page import fill_in
 from scripts.reproduce.study import ROOT
@@ -20,7 +20,8 @@ from scripts.reproduce.study import ROOT
 PAGE = ROOT / "docs/benchmarks.md"
 USUAL_PARTS = {
     "validation": quality.validation,
-    "nuclei": quality.nuclei,
+    "objects": objects.all_sets,
+    "steadiness": objects.steadiness,
     "scale": quality.scale,
     "seams": quality.seams,
     "large": speed.large,

@@ -7,7 +7,7 @@ import numpy as np
 
 from scripts.benchmark import opencv_script
 from scripts.benchmark.bench import LARGE_FILES, labels_by, resized, table, timed, warm_up
-from scripts.benchmark.peers import FELZENSZWALB, OPENCV, OTSU, WATERSHED, has_bright_background
+from scripts.benchmark.peers import FELZENSZWALB, OPENCV, WATERSHED
 from scripts.reproduce.study import USUAL_MEASURES
 from segtool.evaluation.measures import score
 from segtool.evaluation.scores import pool
@@ -65,32 +65,6 @@ def _side_by_side(examples, methods):
             **{name: measures[name] for name in USUAL_MEASURES},
         }
     return table(f"{len(examples)} validation photographs, one thread, warm", "Method", rows)
-
-
-def nuclei(bench):
-    examples = bench.examples("nuclei")
-    bright = np.array([has_bright_background(example.pixels) for example in examples])
-    rows = {}
-    for method in ("default", "merge-c2", OTSU, OPENCV):
-        f1 = np.array([_object_f1(method, example) for example in examples])
-        groups = {"all": f1, "bright background": f1[bright], "dark background": f1[~bright]}
-        rows[method] = {f"{name} ({len(of)})": of.mean() for name, of in groups.items() if len(of)}
-    yield table("Object F1 on nuclei", "Method", rows)
-
-    some = examples[::6]
-    once, repeated = (
-        fmean(_object_f1("default", each, times) for each in some) for times in (1, 4)
-    )
-    yield f"On {len(some)} of them `default` scores {once:.3f}, and {repeated:.3f} repeated 4 x 4."
-
-
-def _object_f1(method, example, times=1):
-    """With the image repeated so many times each way."""
-    true = example.truth.labels[0].astype(np.int32)
-    offsets = np.arange(times**2).reshape(times, times) * true.max()
-    true = np.tile(true, (times, times)) + np.kron(offsets, true > 0)
-    found = labels_by(method, np.tile(example.pixels, (times, times, 1)))
-    return measure("object_f1", [found], [Truth([true])])
 
 
 def scale(bench):

@@ -38,6 +38,7 @@ OBJECT_PITCH = 14  # gives 100,000 objects in 20 MP
 STAGES = {
     "Range mapping": ["prepare"],
     "Gradient or edge weights": ["find_gradient", "edge_weights"],
+    "Map network": ["_forward", "map_input"],
     "Markers and flood": ["flood_levels", "find_markers", "flood"],
     "Buckets": ["segment_graph"],
     "Region graph": ["label_pieces", "find_boundaries", "measure_regions"],

@@ -13,11 +13,12 @@ import torch
 
 from scripts.model.corpus import DEFAULT, OBJECTS, Corpus
 from scripts.model.merging import fit_merging
+from scripts.model.sizing import fit_sizing
 from scripts.model.unet import UNet, fit_maps
 from segtool.pipelines.model import model_bytes
 from segtool.profiles.models import builtin_models
 
-SHARED_STEPS = 8_000
+SHARED_STEPS, LAST_STEPS, SIZING_VIEWS = 8_000, 5_000, 2_000
 # Each model's sources, the further steps of its map network, and the views for its other networks.
 MODELS = {"objects": (OBJECTS, 20_000, 4_000), "builtin": (DEFAULT, 11_000, 4_000)}
 
@@ -30,8 +31,10 @@ def main(data):
     for name, (shares, steps, views) in MODELS.items():
         network = copy.deepcopy(shared)
         fit_maps(network, corpus, shares, steps, seed=1)
+        fit_maps(network, corpus, shares, LAST_STEPS, seed=2, rate=0.005)
         as_stored = tuple(np.float32(np.float16(layer)) for layer in network.weights())
         model = fit_merging(as_stored, corpus, shares, views)
+        model = model._replace(scale=fit_sizing(as_stored, corpus, shares, SIZING_VIEWS))
         builtin_models()[name].write_bytes(model_bytes(model))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from scripts.model import fields, scenes
+from scripts.model import fields, monolayers, scenes
 from segtool.evaluation.truth import read_truth
 from segtool.pipelines.working_image import ImageConstants, WorkingImage, prepare
 from segtool.profiles.load import load_profile
@@ -21,8 +21,9 @@ OBJECTS = {
     "cells": 0.12,
     "axons": 0.05,
     "powder": 0.035,
-    "pebbles": 0.06,
-    "field": 0.36,
+    "pebbles": 0.07,
+    "field": 0.33,
+    "monolayer": 0.05,
     "fluorescent_cells": 0.01,
     "stained_cells": 0.02,
     "shapes": 0.02,
@@ -47,6 +48,7 @@ GENERATED = {
     "curves": (scenes.curves, 500),
     "page": (scenes.page, 300),
     "rings": (scenes.rings, 200),
+    "monolayer": (monolayers.monolayer, 400),
 }
 SCENES = ("photographs", "page")  # whose regions are not objects to count
 INPUT = load_profile().input
@@ -124,11 +126,16 @@ class Corpus:
     @functools.cache  # noqa: B019
     def _generated(self, source, number):
         rng = np.random.default_rng([list(GENERATED).index(source), number])
-        image, labels = GENERATED[source][0](rng, (224, 224))
+        parts = [self._cells] if source == "monolayer" else []
+        image, labels = GENERATED[source][0](rng, (224, 224), *parts)
         pixels = np.rint(image).clip(0, 255).astype(np.uint8)
         if pixels.shape[2] == 3 and (pixels == pixels[:, :, :1]).all():
             pixels = pixels[:, :, :1].copy()
         return Labelled(pixels, [labels.astype(np.int16)], median_diameter(labels))
+
+    @functools.cached_property
+    def _cells(self):
+        return monolayers.cut_out_cells(self._files("cells")[0])
 
     def _pick(self, rng, source):
         if source in GENERATED:
@@ -139,7 +146,7 @@ class Corpus:
     def view(self, rng, source, shape, *, diameter, scene_scale):
         """Objects are scaled to about `diameter`; photographs by `scene_scale`.
 
-        With no `shape`, the view holds most of a photograph.
+        With no `shape`, the view holds most of the image, and any image goes by `scene_scale`.
         """
         if source == "field_on_photograph":
             pixels, truths = self._on_photograph(rng, shape, diameter)
@@ -156,10 +163,11 @@ class Corpus:
         labelled = self._pick(rng, source)
         # The map network would learn 200 photographs by heart, so its windows are varied more.
         is_true_to_life = source in SCENES and (shape is None or rng.random() < 0.6)
-        if source == "photographs":
+        if source == "photographs" or shape is None:
             scale = scene_scale
+            zoom = 0.95 * min(scale, 1.1) if source == "photographs" else scale
             shape = shape or tuple(
-                round(0.95 * min(scale, 1.1) * side) for side in labelled.pixels.shape[:2]
+                min(round(zoom * side), 900) for side in labelled.pixels.shape[:2]
             )
         elif source in GENERATED:  # they are drawn at all sizes, so most need little scaling
             scale = np.clip(diameter / labelled.diameter, 0.5, 4)

@@ -212,7 +212,6 @@ def paint_objects(rng, labels, depth, radius, colourful, style=None):
 
 
 def paint_packed(rng, labels, depth, radius, colourful):
-    """Returns the picture, and the labels, in which thick walls are background."""
     shape, count = labels.shape, labels.max() + 1
     walled = rng.random() < 0.68
     variety = log_uniform(rng, 0.02, 0.35) if walled else 0.6
@@ -244,14 +243,11 @@ def paint_packed(rng, labels, depth, radius, colourful):
         strength = np.exp(rng.uniform(0, 0.45) * mottle(rng, shape, radius / 2))
         wall = np.exp(-((depth / widths) ** 2))
         light = light * (1 - wall / 2) + sign * wall * strength
-        labels = np.where((depth < 0.7 * widths) & (width > 1.5), 0, labels)
-    flat = blur(
-        colours[labels] * (labels > 0)[:, :, None], rng.choice([0, radius * rng.uniform(0, 0.15)])
-    )
+    flat = blur(colours[labels], rng.choice([0, radius * rng.uniform(0, 0.15)]))
     flat += (variety * colourful * rng.uniform(0, 0.4) * mottle(rng, shape, radius / 4))[
         :, :, None
     ] * _hue(rng, 1)
-    return flat + light[:, :, None] * np.abs(_hue(rng, colourful)), labels
+    return flat + light[:, :, None] * np.abs(_hue(rng, colourful))
 
 
 def vessel(rng, shape, radius):
@@ -318,14 +314,15 @@ def field(rng, shape):
         outside = vessel(rng, shape, radius)
     if radius > 4 and rng.random() < 0.4:
         labels, depth = packed(rng, shape, radius)
-        cells, labels = paint_packed(rng, labels, depth, radius, colourful)
+        cells = paint_packed(rng, labels, depth, radius, colourful)
         count, tissue = labels.max() + 1, outside < 0
         if rng.random() < 0.25:  # a sheet with gaps
             tissue &= mottle(rng, shape, 6 * radius) > rng.normal(-0.3, 0.5)
         kept = np.bincount(labels.ravel(), tissue.ravel(), count) > 0.6 * np.bincount(
             labels.ravel()
         )
-        kept[0], labels = False, np.where(outside < 0, labels, 0)
+        labels = np.where(outside < 0, labels, 0)
+        kept[0] = False
         sheet = cv2.dilate(np.uint8(kept[labels]), np.ones((3, 3)), iterations=int(radius / 8) + 1)
         labels = labels * kept[labels]
         image = np.where(sheet[:, :, None], cells + rng.normal(0, 0.5), image / 3)

@@ -87,7 +87,7 @@ def survey(window: WorkingImage, recipe: Recipe) -> Survey:
     gradient = find_gradient(image, recipe.watershed.sigma)
     levels = flood_levels(gradient.magnitude)
     if recipe.map_network is not None:
-        maps = recipe.map_network.maps(filled, coarse=recipe.is_scene)
+        maps = recipe.map_network.maps(filled, is_scene=recipe.is_scene)
         if not recipe.is_scene:  # objects often touch with no edge between them
             raised = cv2.addWeighted(levels, 1, maps.boundary, BOUNDARY_LEVELS, 0, dtype=cv2.CV_8U)
             levels = cast(Bytes, raised)

@@ -40,24 +40,26 @@ def segment_by_graph(
             image.valid,
             k=settings.k,
             premerge=settings.premerge,
-            min_size=profile.min_size,
+            min_size=profile.smallest_region,
             map_=map_,
         )
         return _as_atoms(found.ids, image)
 
-    key = (profile.input, profile.graph, profile.min_size)
+    key = (profile.input, profile.graph, profile.smallest_region)
     atoms, graph = work.shared("components", key, components)
-    merger = _without_fragments(graph.copy(), profile.min_size)
+    merger = _without_fragments(graph.copy(), profile.smallest_region)
     if isinstance(profile, GraphSrmProfile):
-        merger.run(merge_by_srm, _bound(image, profile.srm.q), Rules(profile.min_size))
-    return Segmentation(atoms, finish_tree(merger, Criterion(), profile.min_size))
+        merger.run(merge_by_srm, _bound(image, profile.srm.q), Rules(profile.smallest_region))
+    return Segmentation(atoms, finish_tree(merger, Criterion(), profile.smallest_region))
 
 
 def segment_by_srm(image: WorkingImage, profile: SrmProfile) -> Segmentation:
     _check_size(image)
-    ids = merge_pixels(image.pixels, image.valid, _bound(image, profile.srm.q), profile.min_size)
+    ids = merge_pixels(
+        image.pixels, image.valid, _bound(image, profile.srm.q), profile.smallest_region
+    )
     atoms, graph = _as_atoms(ids, image)
-    return Segmentation(atoms, finish_tree(Merger(graph), Criterion(), profile.min_size))
+    return Segmentation(atoms, finish_tree(Merger(graph), Criterion(), profile.smallest_region))
 
 
 def _check_size(image: WorkingImage) -> None:

@@ -13,14 +13,16 @@ from segtool.pipelines.segmentation import AtomClasses, Background, Segmentation
 from segtool.pipelines.tiles import describe_scene, split
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import ImageConstants, Scene
-from segtool.profiles.schema import LearnedProfile
+from segtool.profiles.schema import AUTO_MIN_SIZE, LearnedProfile
 from segtool.stages.learned.background import judge_background
 from segtool.stages.learned.classes import judge_classes
 from segtool.stages.learned.distinctness import merge_by_distinctness
 from segtool.stages.learned.maps import MapNetwork
 from segtool.stages.learned.network import Model
 
-SMALLEST_KNOWN_REGION = 20  # pixels at the working size: the model has seen nothing smaller
+# The maps are sharper on the photographs that they were fitted to than on new ones, so the pair
+# network trusts them too much. In a scene its odds that two regions are distinct count this much.
+SCENE_ODDS = 0.72
 
 
 def segment_by_model(scene: Scene, profile: LearnedProfile, work: Work) -> Segmentation:
@@ -33,14 +35,18 @@ def segment_by_model(scene: Scene, profile: LearnedProfile, work: Work) -> Segme
         "description", key, lambda: describe_scene(rescaling.image, recipe, tile_size, work)
     )
     own = Description(atoms, graph if work.cache is None else graph.copy())
+    detail = profile.merge.detail
+    if recipe.is_scene and model.maps:
+        detail = SCENE_ODDS * detail / (SCENE_ODDS * detail + 1 - detail)
     if rescaling.scale == 1:
-        return _merge(own, scene.constants, model, profile.merge.detail, profile.min_size)
+        return _merge(own, scene.constants, model, detail, profile.smallest_region)
     reliable_pairs = graph.ends[graph.reliable > 0]
     area_scale = math.prod(rescaling.image.shape) / math.prod(scene.shape)
-    min_size = max(math.ceil(profile.min_size * area_scale), SMALLEST_KNOWN_REGION)
-    found = _merge(own, scene.constants, model, profile.merge.detail, min_size)
+    asked = 1 if profile.min_size == "auto" else profile.min_size
+    min_size = max(math.ceil(asked * area_scale), AUTO_MIN_SIZE)
+    found = _merge(own, scene.constants, model, detail, min_size)
     # Fitting the boundaries chips fragments off, which must not pass for regions.
-    smallest = max(profile.min_size, round(min_size / area_scale / 2))
+    smallest = max(asked, round(min_size / area_scale / 2))
     return refit(found, reliable_pairs, rescaling, smallest, work)
 
 
@@ -55,9 +61,7 @@ def find_scale(
     weights = model.maps or load_model("builtin").maps
     assert weights is not None
     network = MapNetwork(weights, scene.constants.colour_axes)
-    scale = work.scale or choose_scale(
-        pyramid, profile.scale, network, work, follow_objects=bool(model.maps)
-    )
+    scale = work.scale or choose_scale(pyramid, profile.scale, network, model.scale, work)
     own_network = network if model.maps else None
     recipe = Recipe(profile.watershed, profile.edges, model.edges, own_network, scale.is_scene)
     return rescale(pyramid, scale.ratio), recipe

@@ -21,6 +21,7 @@ _FEATURES = {
     "edges": names.EDGE_FEATURES,
     "pairs": names.PAIR_FEATURES,
     "background": names.BACKGROUND_FEATURES,
+    "scale": names.SCALE_FEATURES,
 }
 # Format 1 knew its features by position, and had no other networks.
 _FORMAT_1_NAMES = {
@@ -80,6 +81,8 @@ def _parse(content: bytes) -> Model:
     model = Model(_network(arrays, "edges"), _network(arrays, "pairs"))
     if "background_first" in arrays:
         model = model._replace(background=_network(arrays, "background"))
+    if "scale_first" in arrays:
+        model = model._replace(scale=_network(arrays, "scale"))
     if "maps_0" in arrays:
         layers = [arrays[f"maps_{at}"] for at in range(len(map_shapes()))]
         model = model._replace(maps=tuple(_checked(layers, map_shapes())))

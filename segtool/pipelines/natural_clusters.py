@@ -20,9 +20,9 @@ def segment_by_criterion(scene: Scene, profile: C1Profile | C2Profile, work: Wor
     criterion = normalised_criterion(graph, profile.merge.alpha, profile.merge.lambda_)
     t0 = None if profile.merge.t0 == "auto" else float(profile.merge.t0)
     if isinstance(profile, C1Profile):
-        found = merge_c1(graph, criterion, profile.min_size, t0)
+        found = merge_c1(graph, criterion, profile.smallest_region, t0)
     else:
-        found = merge_c2(graph, criterion, profile.min_size, t0, work.map)
+        found = merge_c2(graph, criterion, profile.smallest_region, t0, work.map)
     note = "no partition had all neighbours distinct; kept the one that scores best by eq. 13"
     notes = (note,) if found.by_best_score else ()
     return Segmentation(atoms, found.tree, graph.reliable > 0, found.t0, notes)

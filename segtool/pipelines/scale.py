@@ -2,11 +2,11 @@
 
 The models know objects of about WORKING_DIAMETER pixels, and scenes of about `scale.megapixels`.
 A larger photograph is the same scene in more pixels; a larger field of cells is more cells of the
-same size. The map network tells the two apart, and measures the objects, at each halving.
+same size. The map network tells the two apart, and counts the objects by size at each
+halving. From those counts a fitted network chooses among the halvings and doublings.
 """
 
 import math
-from statistics import fmean
 from typing import NamedTuple
 
 import cv2
@@ -17,13 +17,20 @@ from segtool.pipelines.tiles import split
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import WorkingImage
 from segtool.profiles.schema import ScaleSettings
-from segtool.stages.learned.map_input import OBJECT, RADIUS, SCENE
+from segtool.stages.learned.census import (
+    WORKING_DIAMETER,
+    Census,
+    pool_censuses,
+    scale_features,
+    take_census,
+)
+from segtool.stages.learned.map_input import MAPS
 from segtool.stages.learned.maps import MapNetwork
+from segtool.stages.learned.network import Network, logits
 from segtool.stages.smoothing import fill_no_data
 from segtool.structures.arrays import Array
 from segtool.structures.tiled_labels import Tile
 
-WORKING_DIAMETER = 26  # pixels
 MOST_DOUBLINGS, MOST_ENLARGED_PIXELS = 2, 100_000_000
 LEAST_SIDE = 48  # that halving leaves of the longer side
 LEAST_SCENE_FACTOR = 1.6  # the model copes with this much by itself
@@ -32,8 +39,7 @@ MOST_SCENE_FACTOR = 16  # past this, an image is a mosaic rather than one view
 THUMBNAIL_PIXELS = 70_000
 PROBE_SIDE, MOST_PROBES = 160, 6
 SCENE_PIXELS_PER_PROBE = 200_000
-FIELD_OBJECTS = 8  # seen at one size, these make a field of what looked like a scene
-DIAMETERS = 2 ** np.arange(1, 9, 0.25)  # in which objects are counted, in pixels at each size
+FIELD_OBJECTS = 16  # seen at one size, these make a field of what surely looked like a scene
 
 
 class Scale(NamedTuple):
@@ -41,33 +47,27 @@ class Scale(NamedTuple):
     is_scene: bool
 
 
-class Census(NamedTuple):
-    """What the map network sees at one size."""
-
-    objects: Array  # how many of each of DIAMETERS there are in the whole image
-    seen: float  # how many of those it looked at
-    scene: float  # how much it looks like a scene, from 0 to 1
-
-
 def choose_scale(
     pyramid: Pyramid,
     settings: ScaleSettings,
     network: MapNetwork,
+    chooser: Network | None,
     work: Work,
-    *,
-    follow_objects: bool,
 ) -> Scale:
-    """Without `follow_objects`, a field of objects keeps its size, whatever theirs."""
+    """Without the network that chooses, a field of objects keeps its size, whatever theirs."""
     if settings.diameter != "auto":
         halvings = round(math.log2(settings.diameter / WORKING_DIAMETER))
         return Scale(2.0 ** -_within_limits(pyramid, halvings), is_scene=False)
     factor = math.sqrt(math.prod(pyramid.scene.shape) / (1e6 * settings.megapixels))
     factor = 1 if settings.reduce == "never" or factor < LEAST_SCENE_FACTOR else factor
-    if settings.reduce == "always" or (factor == 1 and not follow_objects):
+    if settings.reduce == "always" or (factor == 1 and chooser is None):
         return Scale(1 / factor, is_scene=True)
-    if (censuses := _count_objects(pyramid, network, work)) is None:
+    if (censuses := count_objects(pyramid, network, work)) is None:
         return Scale(1 / min(factor, MOST_SCENE_FACTOR), is_scene=True)
-    halvings = _within_limits(pyramid, _best_halvings(censuses)) if follow_objects else 0
+    if chooser is None:
+        return Scale(1, is_scene=False)
+    candidates = range(_within_limits(pyramid, -MOST_DOUBLINGS), _most_halvings(pyramid) + 1)
+    halvings = candidates[int(logits(chooser, scale_features(censuses, candidates)).argmax())]
     return Scale(2.0 ** -(min(halvings, 0) if settings.reduce == "never" else halvings), False)
 
 
@@ -80,17 +80,20 @@ def _most_halvings(pyramid: Pyramid) -> int:
     return max(math.floor(math.log2(max(pyramid.scene.shape) / LEAST_SIDE)), 0)
 
 
-def _count_objects(pyramid: Pyramid, network: MapNetwork, work: Work) -> dict[int, Census] | None:
+def count_objects(
+    pyramid: Pyramid, network: MapNetwork, work: Work, *, is_field: bool = False
+) -> dict[int, Census] | None:
     """A census for each number of halvings, or None for a scene."""
     pixels = math.prod(pyramid.scene.shape)
     thumbnail = max(math.ceil(math.log(pixels / THUMBNAIL_PIXELS, 4)), 0)
     censuses = {thumbnail: _census(pyramid, thumbnail, MOST_PROBES, network, work)}
-    is_scene = censuses[thumbnail].scene > 0.5
+    # The more the thumbnail looks like a scene, the less it is probed, and the more must be found.
+    lead = -1 if is_field else 2 * censuses[thumbnail].scene - 1
     for halvings in range(thumbnail):
-        probes = (pixels >> 2 * halvings) // SCENE_PIXELS_PER_PROBE if is_scene else MOST_PROBES
-        if probes:
-            censuses[halvings] = _census(pyramid, halvings, min(probes, MOST_PROBES), network, work)
-    if is_scene and all(census.seen < FIELD_OBJECTS for census in censuses.values()):
+        by_size = (pixels >> 2 * halvings) // SCENE_PIXELS_PER_PROBE
+        if probes := min(max(by_size, int(MOST_PROBES * (1 - lead))), MOST_PROBES):
+            censuses[halvings] = _census(pyramid, halvings, probes, network, work)
+    if all(census.seen < FIELD_OBJECTS * lead for census in censuses.values()):
         return None
     for halvings in set(range(_most_halvings(pyramid) + 1)) - set(censuses):
         censuses[halvings] = _census(pyramid, halvings, MOST_PROBES, network, work)
@@ -105,20 +108,14 @@ def _census(
     image = pyramid.at(halvings)
     tiles, weights = _probes(pyramid, halvings, probes)
     parts = list(work.map(lambda tile: _look(image.window(*tile), network, keep=False), tiles))
-    objects = weights @ np.array([part.objects for part in parts])
-    return Census(objects, sum(part.seen for part in parts), fmean(part.scene for part in parts))
+    return pool_censuses(parts, weights)
 
 
 def _look(window: WorkingImage, network: MapNetwork, *, keep: bool) -> Census:
     maps = network(fill_no_data(window.pixels, window.valid), keep=keep)
-    maps = maps.reshape(-1, maps.shape[2]) if window.valid is None else maps[window.valid[::2, ::2]]
-    likely = maps[maps[:, OBJECT] > 0.5]
-    diameter = 2 * np.exp(likely[:, RADIUS])
-    # A value of the maps stands for four pixels, and so for this share of an object.
-    share = (2 * likely[:, OBJECT] - 1) ** 2 * 16 / (math.pi * diameter**2)
-    places = np.searchsorted(DIAMETERS, diameter * 2**-0.125).clip(max=len(DIAMETERS) - 1)
-    scene = maps[:, SCENE].mean() if len(maps) else 0
-    return Census(np.bincount(places, share, len(DIAMETERS)), float(share.sum()), float(scene))
+    return take_census(
+        maps.reshape(-1, MAPS) if window.valid is None else maps[window.valid[::2, ::2]]
+    )
 
 
 def _probes(pyramid: Pyramid, halvings: int, count: int) -> tuple[list[Tile], Array]:
@@ -159,24 +156,3 @@ def _probes(pyramid: Pyramid, halvings: int, count: int) -> tuple[list[Tile], Ar
     drawn = order[np.searchsorted(np.cumsum(chances[order]), (np.arange(count) + 0.5) / count)]
     places, draws = np.unique(drawn, return_counts=True)
     return [tiles[place] for place in places], draws / (count * chances[places])
-
-
-def _best_halvings(censuses: dict[int, Census]) -> int:
-    """The halvings that leave the objects nearest to WORKING_DIAMETER."""
-    votes, sizes = [], []
-    for halvings, census in censuses.items():
-        # Each size speaks for the objects that it sees best; the ends speak for all beyond them.
-        octaves = np.log2(DIAMETERS / WORKING_DIAMETER)
-        octaves = octaves.clip(-9 * (halvings > 0), 9 * (halvings < max(censuses)))
-        diameters = DIAMETERS * 2**halvings
-        votes.append(census.objects * (1 - np.abs(octaves) / 1.3).clip(0) * diameters ** P[0])
-        sizes.append(np.log2(diameters / WORKING_DIAMETER))
-    candidates = np.arange(-MOST_DOUBLINGS, max(censuses) + 1)
-    misfit = np.concatenate(sizes) - candidates[:, None]
-    scores = np.exp(-0.5 * (misfit / P[1]) ** 2) @ np.concatenate(votes)
-    return int(
-        candidates[np.argmax(scores * np.where(candidates < 0, P[2], 1) + P[3] * (candidates == 0))]
-    )
-
-
-P = [1.0, 0.8, 0.8, 10]

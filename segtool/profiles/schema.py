@@ -10,6 +10,8 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Sigma = Annotated[float, Meta(ge=0, le=10)]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 
+AUTO_MIN_SIZE = 20  # pixels at the working size: the models have seen nothing smaller
+
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
     """A group of settings."""
@@ -81,12 +83,17 @@ class LinkSettings(Section, frozen=True):
 class CommonSettings(Section, frozen=True, tag_field="pipeline"):
     """What every profile has. At most one of `regions` and `region_size` is set."""
 
-    min_size: Count
+    min_size: Literal["auto"] | Count
     regions: Count | None
     region_size: Count | None
     input: InputSettings
     polygons: PolygonSettings
     link: LinkSettings
+
+    @property
+    def smallest_region(self) -> int:
+        """In pixels, where the working size is the full size."""
+        return AUTO_MIN_SIZE if self.min_size == "auto" else self.min_size
 
 
 class WatershedProfile(CommonSettings, frozen=True):

@@ -12,6 +12,7 @@ from segtool.images.annotations.marks import Marks
 from segtool.pipelines.describe import Recipe, describe, gather_cues, survey
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import WorkingImage
+from segtool.profiles.schema import AUTO_MIN_SIZE
 from segtool.stages.learned.background import background_features
 from segtool.stages.learned.distinctness import (
     merge_across_faint_edges,
@@ -114,7 +115,7 @@ def fit_model(
     if start and start.background is None:  # a model of format 1 borrows `default`'s verdicts
         return Model(edges, pairs)
     background = fit_network(samples, first_background, schedule.background, rng)
-    return Model(edges, pairs, background, maps)
+    return Model(edges, pairs, background, maps, scale=start.scale if start else None)
 
 
 def recipe_for(example: Example, recipe: Recipe, maps: tuple[Floats, ...] | None) -> Recipe:
@@ -188,7 +189,7 @@ def background_samples(
     parts = []
     for detail in (0.5, rng.uniform(0.25, 0.8)):
         tree, regions = merge_by_distinctness(
-            lesson.graph.copy(), network, detail=detail, min_size=5
+            lesson.graph.copy(), network, detail=detail, min_size=AUTO_MIN_SIZE
         )
         area = regions.area[1:]
         share = np.bincount(tree.numbers(tree.stop), lesson.background)[1:] / area

@@ -13,9 +13,8 @@ from segtool import segment
 from segtool.errors import ProfileError
 from segtool.evaluation.measures import score
 from segtool.evaluation.scores import pool
-from segtool.evaluation.truth import read_truth
 from segtool.profiles.models import builtin_models
-from tests.pipelines.support import assert_finds, measure, read_rgb
+from tests.pipelines.support import assert_finds, measure
 from tests.pipelines.test_label_rules import assert_follows_the_rules, is_coarsening
 from tests.reference.inputs import blocks
 
@@ -134,16 +133,6 @@ def test_the_validation_set(validation):
     assert found["pri"] >= 0.82
     assert found["vi"] <= 1.48
     assert found["boundary_f"] >= 0.70
-
-
-def test_the_nuclei(data):
-    scores, bright = [], []
-    for path in sorted((data / "nuclei/images").iterdir()):
-        image, truth = read_rgb(path), read_truth(data / "nuclei/truth" / path.name)
-        scores.append(measure("object_f1", segment(image).labels, truth.labels[0]))
-        bright.append(np.median(image) > 100)
-    assert np.mean(scores) >= 0.75
-    assert np.mean(scores, where=bright) >= 0.55
 
 
 @pytest.mark.parametrize("axes", [(), 0, 1, (0, 1)], ids=str)

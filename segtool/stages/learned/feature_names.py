@@ -76,3 +76,8 @@ BACKGROUND_FEATURES = (
     *_each("ground", "lightness_gap chroma_gap gradient_ratio"),
     *_each("image.map", "scene not_scene"),
 )
+_CENSUS = "taken sureness octave0 octave1 octave2 octave3 octave4 octave5 octave6"
+SCALE_FEATURES = (
+    *_each("census", "most finer coarser doublings"),
+    *_each("census-2 census-1 census+0 census+1 census+2", _CENSUS),
+)

@@ -13,7 +13,9 @@ from segtool.stages.learned.map_input import (
     DEPTH,
     LAYERS,
     MAPS,
+    OBJECT,
     RADIUS,
+    SCENE,
     STRIDE,
     TO_CENTRE_X,
     map_input,
@@ -63,14 +65,15 @@ class MapNetwork:
             self._kept.append((image, values))
         return values
 
-    def maps(self, image: Bytes, *, coarse: bool) -> Maps:
-        """With `coarse`, the network sees the image at half size."""
+    def maps(self, image: Bytes, *, is_scene: bool) -> Maps:
+        """A scene has large regions, so it is seen at half size, and it has no objects to count."""
         step, values = (
-            (4, self(halved(Level(image, None)).pixels).copy()) if coarse else (2, self(image))
+            (4, self(halved(Level(image, None)).pixels).copy()) if is_scene else (2, self(image))
         )
-        if coarse:
+        if is_scene:
             values[:, :, TO_CENTRE_X:RADIUS] *= 2
             values[:, :, RADIUS] += math.log(2)
+            values[:, :, OBJECT], values[:, :, SCENE] = 0, 1
         boundary = cv2.resize(values[:, :, BOUNDARY], None, fx=step, fy=step)
         return Maps(values, step, np.pad(boundary[: image.shape[0], : image.shape[1]], 1, "edge"))
 

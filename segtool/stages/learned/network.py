@@ -37,10 +37,11 @@ class Classifier(NamedTuple):
 class Model(NamedTuple):
     edges: Network  # how likely an edge between two atoms is to lie on a true boundary
     pairs: Network  # how likely two adjacent regions are to be distinct
-    # Models of format 1 have neither of these.
+    # Models of format 1 have none of these.
     background: Network | None = None  # how likely a finished region is to be background
     maps: tuple[Floats, ...] | None = None  # the layers of the map network
     classifier: Classifier | None = None  # only in a model that was trained with classes
+    scale: Network | None = None  # how well a working size suits the objects that the maps show
 
 
 def layer_shapes(inputs: int, outputs: int = 1) -> list[tuple[int, int]]:

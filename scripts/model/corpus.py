@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from scripts.model import fields, monolayers, scenes
+from scripts.model import fields, monolayers, mosaics, scenes
 from segtool.evaluation.truth import read_truth
 from segtool.pipelines.working_image import ImageConstants, WorkingImage, prepare
 from segtool.profiles.load import load_profile
@@ -16,14 +16,16 @@ from segtool.training.augment import log_uniform, random_exposure, random_view
 
 # Each source's share of the views. `objects` takes only what is freely licensed.
 OBJECTS = {
-    "nuclei": 0.16,
-    "particles": 0.15,
+    "nuclei": 0.18,
+    "particles": 0.17,
     "cells": 0.12,
     "axons": 0.05,
     "powder": 0.035,
-    "pebbles": 0.07,
-    "field": 0.33,
-    "monolayer": 0.05,
+    "pebbles": 0.08,
+    "field": 0.25,
+    "tissue": 0.07,
+    "grains": 0.07,
+    "monolayer": 0.04,
     "fluorescent_cells": 0.01,
     "stained_cells": 0.02,
     "shapes": 0.02,
@@ -49,6 +51,8 @@ GENERATED = {
     "page": (scenes.page, 300),
     "rings": (scenes.rings, 200),
     "monolayer": (monolayers.monolayer, 400),
+    "tissue": (mosaics.tissue, 900),
+    "grains": (mosaics.grains, 900),
 }
 SCENES = ("photographs", "page")  # whose regions are not objects to count
 INPUT = load_profile().input

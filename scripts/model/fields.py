@@ -136,10 +136,14 @@ def packed(rng, shape, radius):
         for label in range(count + 1, count + 1 + rng.integers(1, 5)):
             size = radius * rng.uniform(1.2, 3)
             fill(labels, outline(rng, rng.uniform(0, 1, 2) * shape[::-1], size, 2, 0.3), label)
-    inner = np.ones(shape, np.uint8)
+    return labels, np.minimum(wall_distance(labels), 4 * radius)
+
+
+def wall_distance(labels):
+    inner = np.ones(labels.shape, np.uint8)
     inner[1:] &= labels[1:] == labels[:-1]
     inner[:, 1:] &= labels[:, 1:] == labels[:, :-1]
-    return labels, np.minimum(cv2.distanceTransform(inner, cv2.DIST_L2, 5), 4 * radius)
+    return cv2.distanceTransform(inner, cv2.DIST_L2, 5)
 
 
 def texture(rng, shape, radius):

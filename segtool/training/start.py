@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from segtool.evaluation.partial import overlooks_objects
 from segtool.pipelines.learned import find_scale
 from segtool.pipelines.model import load_model
-from segtool.pipelines.scale import WORKING_DIAMETER, Scale
 from segtool.pipelines.tiles import split
 from segtool.pipelines.work import Work
 from segtool.profiles.schema import LearnedProfile
+from segtool.stages.learned.census import WORKING_DIAMETER, Scale
 from segtool.training.examples import Plane
 from segtool.training.facts import typical_diameter
 from segtool.training.judging import find, merit, score_plane

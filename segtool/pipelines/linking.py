@@ -17,10 +17,13 @@ from segtool.profiles.schema import LinkSettings
 from segtool.stages.linking.sections import SectionJoiner, Sections
 from segtool.stages.linking.spans import Spans, patched
 from segtool.stages.linking.tracking import Frame, Tracker
+from segtool.stages.smoothing import fill_no_data
 from segtool.structures.arrays import Array, Bytes, Indices
 
 Evidence = Frame | Sections
 Item = TypeVar("Item")
+
+_QUIET_SIGMA = 1.0  # pixels
 
 
 def frame_evidence(result: Segmentation, pixels: Bytes, *, has_background: bool) -> Frame:
@@ -35,13 +38,15 @@ def section_evidence(result: Segmentation, pixels: Bytes) -> Sections:
 
 
 def with_neighbours(triple: Sequence[WorkingImage]) -> WorkingImage:
-    """The middle one of three planes, averaged with the others, which quietens its noise."""
+    """The middle one of three planes, averaged with the others and smoothed, against noise."""
     below, own, above = triple
     total = 2 * own.pixels.astype(np.uint16) + 2
     for other in (below, above):
         has_data = True if other.valid is None else other.valid[..., None]
         total += np.where(has_data, other.pixels, own.pixels)
-    return dataclasses.replace(own, pixels=(total // 4).astype(np.uint8))
+    mean = fill_no_data((total // 4).astype(np.uint8), own.valid)
+    bands = [cv2.GaussianBlur(band, (0, 0), _QUIET_SIGMA) for band in np.moveaxis(mean, 2, 0)]
+    return dataclasses.replace(own, pixels=np.ascontiguousarray(np.dstack(bands)))
 
 
 def with_either_side(items: Iterable[Item]) -> Iterator[tuple[Item, Item, Item]]:

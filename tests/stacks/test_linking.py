@@ -84,6 +84,21 @@ def test_a_division_ends_the_mother_and_begins_two_daughters():
     assert [np.unique(frame)[1:].tolist() for frame in linked] == [[1]] * 3 + [[2, 3]] * 4
 
 
+def test_a_cell_that_falls_apart_for_a_frame_goes_on_whichever_piece_is_found_again():
+    found = frames(*[[(30, 60, 14)]] * 3, *[[(30, 70, 4)]] * 4)
+    found[2] = balls(FRAME, (30, 55, 8), (30, 70, 4))
+    linked, parents = link(found, "T")
+    assert (linked.max(), parents) == (1, {})
+
+
+def test_a_mother_that_dims_as_a_sister_appears_has_divided_but_a_bystander_has_not():
+    found = frames(*[[(30, 60, 8)]] * 3, *[[(30, 60, 8), (30, 78, 7)]] * 4)
+    pictures = np.where(found, 120, 20).astype(np.uint8)
+    assert link(found, "T", pictures)[1] == {}
+    pictures[:3][found[:3] > 0] = 220
+    assert link(found, "T", pictures)[1] == {2: 1, 3: 1}
+
+
 def test_an_outline_that_wavers_on_a_still_picture_stays_but_follows_a_slow_drift():
     still = np.ones((8, *FRAME), np.uint16)
     for t, plane in enumerate(still):

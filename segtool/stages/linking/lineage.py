@@ -8,6 +8,16 @@ from segtool.structures.arrays import Array, Indices
 
 LASTING_FRAMES = 3  # A split that is seen in fewer frames was a slip of the segmentation.
 
+_LIFE = np.dtype(
+    [
+        ("born", np.int32),
+        ("last", np.int32),  # the last frame in which it had a region of its own
+        ("seen", np.int32),  # in how many it had
+        ("whole", np.int32),  # the track that it began as a piece of, or 0
+        ("votes", np.float64),  # its pixels that were background, less those that were not
+    ]
+)
+
 
 class Numbering(NamedTuple):
     numbers: Indices  # for each provisional number: 1..N by first appearance, or 0 for background
@@ -18,54 +28,75 @@ class Lineage:
     """Hands out provisional numbers, from 1. Whether a split lasts is known only frames later."""
 
     def __init__(self) -> None:
-        self._count = 1
-        self._seen = np.zeros(1024, np.int64)  # the frames in which each had a region of its own
-        self._votes = np.zeros(1024)  # its pixels that were background, less those that were not
-        self._split_from: dict[int, int] = {}
+        self._count, self._frame = 1, 0
+        self._lives = np.zeros(1024, _LIFE)
         self._divisions: list[tuple[int, int, int]] = []
 
     def begin(self, count: int) -> Array:
         """The numbers of so many new tracks."""
+        numbers = np.arange(self._count, self._count + count)
         self._count += count
-        if self._count > len(self._seen):
-            self._seen = np.pad(self._seen, (0, self._count))
-            self._votes = np.pad(self._votes, (0, self._count))
-        return np.arange(self._count - count, self._count)
-
-    def see(self, numbers: Array, votes: Array) -> None:
-        self._seen[numbers] += 1
-        self._votes[numbers] += votes
+        if self._count > len(self._lives):
+            self._lives = np.concatenate([self._lives, np.zeros(self._count, _LIFE)])
+        self._lives["born"][numbers] = self._frame
+        return numbers
 
     def split(self, pieces: Array, wholes: Array) -> None:
-        self._split_from.update(zip(pieces.tolist(), wholes.tolist(), strict=True))
+        self._lives["whole"][pieces] = wholes
 
     def divide(self, mother: int, first: int, second: int) -> None:
+        """`first` takes the mother's place."""
         self._divisions.append((mother, first, second))
+        self._lives["whole"][first] = mother
 
-    def is_doubtful(self, number: int) -> bool:
-        """Whether a track is a piece of another, and has not lasted yet."""
-        return number in self._split_from and self._seen[number] < LASTING_FRAMES
+    def end_frame(self, seen: Array, votes: Array) -> None:
+        self._lives["last"][seen] = self._frame
+        self._lives["seen"][seen] += 1
+        self._lives["votes"][seen] += votes
+        self._frame += 1
 
-    def settle(self, present: Array) -> Numbering:
-        """`present` are the tracks that the last frame shows, whose time to last was cut short."""
-        lasts = self._seen[: self._count] >= LASTING_FRAMES
-        lasts[present] = True
-        same_as, mothers = np.arange(self._count), {}
-        for piece, whole in self._split_from.items():
-            if not lasts[piece]:
-                same_as[piece] = whole
+    def are_doubtful(self, numbers: Array) -> Array:
+        """Whether each track is a piece of another, and has not lasted yet."""
+        lives = self._lives[numbers]
+        return np.asarray((lives["whole"] > 0) & (lives["seen"] < LASTING_FRAMES))
+
+    def settle(self) -> Numbering:
+        lives, own = self._lives[: self._count], np.arange(self._count)
+        # Those in the last frame were given no time to last.
+        lasts = (lives["seen"] >= LASTING_FRAMES) | (lives["last"] == self._frame - 1)
+        same_as, mothers = np.where(lasts | (lives["whole"] == 0), own, lives["whole"]), {}
         # A daughter that divides in her turn has lasted, so the latest divisions come first.
         for mother, first, second in reversed(self._divisions):
             if lasts[first] and lasts[second]:
                 mothers[first] = mothers[second] = mother
             else:
                 same_as[second if lasts[second] else first] = mother
-            lasts[mother] |= lasts[first] or lasts[second]
-            same_as[mother] = mother if lasts[mother] else same_as[mother]
-        while (same_as[same_as] != same_as).any():
-            same_as = same_as[same_as]
-        is_kept = same_as == np.arange(self._count)
-        is_kept &= np.bincount(same_as, self._votes[: self._count], self._count) < 0
+            if lasts[first] or lasts[second]:
+                lasts[mother], same_as[mother] = True, mother
+        same_as = _with_heirs(_resolved(same_as), lives, mothers)
+        is_kept = (same_as == own) & (np.bincount(same_as, lives["votes"], self._count) < 0)
         numbers = (np.cumsum(is_kept) * is_kept)[same_as].astype(np.int32)
         pairs = sorted((int(numbers[child]), int(numbers[mothers[child]])) for child in mothers)
         return Numbering(numbers, {child: mother for child, mother in pairs if child and mother})
+
+
+def _with_heirs(same_as: Array, lives: Array, mothers: dict[int, int]) -> Array:
+    """If the rest of a track ends just after a split, the piece that lasts is that track."""
+    last = lives["last"].copy()
+    np.maximum.at(last, same_as, lives["last"])
+    has_divided = set(same_as[list(mothers.values())].tolist())
+    is_lasting_piece = (lives["whole"] > 0) & (same_as == np.arange(len(lives)))
+    for piece in np.flatnonzero(is_lasting_piece).tolist():
+        whole = same_as[same_as[lives["whole"][piece]]]
+        ends_soon = last[whole] < min(lives["born"][piece] + LASTING_FRAMES - 1, last[piece])
+        if ends_soon and piece not in mothers and whole not in has_divided:
+            same_as[piece], last[whole] = whole, last[piece]
+            if piece in has_divided:
+                has_divided.add(whole)
+    return _resolved(same_as)
+
+
+def _resolved(same_as: Array) -> Array:
+    while (same_as[same_as] != same_as).any():
+        same_as = same_as[same_as]
+    return same_as

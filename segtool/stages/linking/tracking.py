@@ -93,7 +93,7 @@ class Tracker:
         return numbered
 
     def finish(self) -> Numbering:
-        return self._lineage.settle(self._tracks.number[self._tracks.held == 0])
+        return self._lineage.settle()
 
     def _measure(self, spans: Spans, is_background: Array, grey: Bytes | None) -> _Things:
         count = len(is_background)
@@ -122,7 +122,9 @@ class Tracker:
         fits = (iou > _LEAST_IOU) | (looks_alike & (2 * shared > np.minimum(old, new)))
         fits &= (self._things.is_background[track] == regions.is_background[region]) | (iou > 0.5)
         fits &= region > 0
+        # When the pieces of a track join again, it is the whole that goes on.
         merit = iou * 0.8 ** self._tracks.missed[track]
+        merit[self._lineage.are_doubtful(self._tracks.number[track])] /= 10
         _assign(track_of, track[fits], region[fits], -merit[fits])
 
     def _hold(
@@ -135,8 +137,7 @@ class Tracker:
         host, shared = overlaps.commonest(count)
         may_hold = (2 * shared > self._things.area) & (tracks.held < MOST_HELD_FRAMES) & (host > 0)
         may_hold[track_of] = False
-        for track in np.flatnonzero(may_hold):
-            may_hold[track] = not self._lineage.is_doubtful(tracks.number[track])
+        may_hold &= ~self._lineage.are_doubtful(tracks.number)
         inside = pieces.where(may_hold[pieces.label] & (under == host[pieces.label]))
         level = inside.means(grey, count)
         return inside.where((abs(level - self._things.level) < _LIKE_LEVELS)[inside.label])
@@ -172,7 +173,7 @@ class Tracker:
     ) -> Array:
         """For each new region, the track of which it and that track's region are daughters, or 0.
 
-        Sisters are of a like size, and lie on either side of where their mother was expected.
+        Sisters are of a like size, and lie around the place where their mother was expected.
         """
         region_of = _inverse(track_of, len(expected.area))
         may_divide = (region_of > 0) & ~expected.is_background & ~regions.is_background[region_of]
@@ -185,11 +186,13 @@ class Tracker:
             self._length(to_first + to_second) / 2,
             self._length(to_first - to_second),
         )
-        fits = (off_centre < 0.4 * apart) & (off_centre < 0.75 * diameter)
+        fits = (off_centre < 0.6 * apart) & (off_centre < 0.75 * diameter)
         fits &= apart < 1.5 * _REACH * diameter
         fits &= _ratio(regions.area[first], regions.area[second]) > _LEAST_SISTER_RATIO
-        # A cell that only passes by leaves the other as large, and as near its course, as it was.
-        fits &= (regions.area[first] < 0.8 * expected.area[mother]) | (off_centre < 0.2 * apart)
+        # A cell that only passes by leaves the other as it was, and on its course.
+        is_as_it_was = _ratio(regions.area[first], expected.area[mother]) > 0.8
+        is_as_it_was &= _ratio(regions.level[first] + 1, expected.level[mother] + 1) > 0.8
+        fits &= ~is_as_it_was | (off_centre < 0.2 * apart)
         mother_of = np.zeros_like(track_of)
         _assign(mother_of, mother[fits], second[fits], (off_centre / diameter)[fits])
         return mother_of
@@ -224,7 +227,7 @@ class Tracker:
         now = self._measure(linked, is_background, grey)
         votes = np.where(is_background, 1, -1) * regions.area[region_of]
         is_present = now.area > 0
-        self._lineage.see(tracks.number[is_seen & is_present], votes[is_seen & is_present])
+        self._lineage.end_frame(tracks.number[is_seen & is_present], votes[is_seen & is_present])
 
         step = (now.centre - before.centre) / (tracks.missed[:, None] + 1)
         is_steady = is_seen & (_ratio(now.area, before.area) > _STEADY_SIZE_RATIO)
@@ -235,7 +238,8 @@ class Tracker:
         velocity[is_seen & (is_still[region_of] | is_background)] = 0
         missed, held = (tracks.missed + 1) * ~is_present, (tracks.held + 1) * ~is_seen
 
-        lives = is_present | ((missed <= self._gap) & (before.area > 0))
+        may_return = (missed <= self._gap) & ~self._lineage.are_doubtful(tracks.number)
+        lives = is_present | (may_return & (before.area > 0))
         lives[0] = True
         lost = self._masks.where((lives & ~is_present)[self._masks.label])
         masks = Spans.joined([linked.where(linked.label > 0), lost])

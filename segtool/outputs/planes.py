@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
-from segtool.images.image import Pixels
+from segtool.images.image import Header, Pixels
 from segtool.images.rows import row_bands
 
 
@@ -62,11 +62,17 @@ def classes_by_label(result: LabelPlane) -> dict[int, str]:
     return {label: names[number - 1] for label, number in enumerate(result.classes) if number}
 
 
-def slice_and_time(plane: int, axes: Sequence[tuple[str, int]]) -> tuple[int, int]:
-    """QuPath and ImageJ know only Z and T, so every other kind of plane counts as Z."""
+def slice_and_time(plane: int, header: Header) -> tuple[int, int]:
+    """A plane's place in the source file, on which outlines are dropped.
+
+    QuPath and ImageJ know only Z and T, so every other kind of plane counts as Z.
+    """
     z, time, slices = 0, 0, 1
-    for name, size in reversed(axes):
+    along, first, step = header.chosen
+    for name, size in reversed(header.plane_axes):
         plane, index = divmod(plane, size)
+        if name == along:
+            index = first + index * step
         if name == "T":
             time = index
         else:

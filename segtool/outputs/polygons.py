@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from segtool.images.image import Image
+from segtool.images.image import Header, Image
 from segtool.outputs.display import class_colour
 from segtool.outputs.encode import File, write_chunks
 from segtool.outputs.geopackage import write_geopackage
@@ -19,8 +19,6 @@ from segtool.outputs.regions import Table, region_tables
 from segtool.outputs.runs import Array, find_runs
 from segtool.profiles.schema import Profile
 from segtool.structures.compiled import helper, kernel
-
-Axes = Sequence[tuple[str, int]]
 
 _FEATURE = (
     b'{"type":"Feature","geometry":{"type":"Polygon","coordinates":[[%b]],'
@@ -39,8 +37,7 @@ def write_polygons(
     outlines = (outline_regions(result, profile.polygons.simplify) for result in results)
     tables = region_tables(image, results)
     if not is_on_map(image.header.georeference):
-        classes, axes = class_names(results[0]), image.header.plane_axes
-        write_chunks(file, geojson_chunks(outlines, tables, classes, axes))
+        write_chunks(file, geojson_chunks(outlines, tables, class_names(results[0]), image.header))
         return ".geojson"
     write_geopackage(file, list(tables), outlines, image.header.georeference)
     return ".gpkg"
@@ -52,13 +49,13 @@ def outline_regions(labels: LabelPlane, simplify: float) -> Rings:
 
 
 def geojson_chunks(
-    outlines: Iterable[Rings], tables: Iterable[Table], classes: Sequence[str], axes: Axes
+    outlines: Iterable[Rings], tables: Iterable[Table], classes: Sequence[str], header: Header
 ) -> Iterator[bytes]:
     """A FeatureCollection, a feature at a time, from each plane's outlines and region table."""
     yield b'{"type":"FeatureCollection","features":['
     separator = b"\n"
     for plane, (rings, table) in enumerate(zip(outlines, tables, strict=True)):
-        position = slice_and_time(plane, axes)
+        position = slice_and_time(plane, header)
         buffer = np.empty(_LONGEST_POINT * np.diff(rings.first).max(initial=0), np.uint8)
         for (_, own), row in zip(rings_by_region(rings), _rows(table), strict=True):
             text = b"],[".join(buffer[: _print_points(ring, buffer)].tobytes() for ring in own)

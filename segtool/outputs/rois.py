@@ -29,13 +29,14 @@ def write_rois(file: File, image: Image, results: Sequence[LabelPlane], _: Profi
 
 
 def _plane_rois(result: LabelPlane, plane: int, header: Header) -> Iterator[ImagejRoi]:
-    z, time = slice_and_time(plane, header.plane_axes)
+    z, time = slice_and_time(plane, header)
+    slices = header.planes // dict(header.plane_axes).get("T", 1)
     for label, rings in rings_by_region(outline_regions(result, simplify=0)):
         if result.is_background[label]:
             continue
         roi = _as_roi(rings, f"{plane}-{label}" if header.planes > 1 else str(label))
-        if header.planes > 1:
-            roi.position, roi.z_position, roi.t_position = plane + 1, z + 1, time + 1
+        if header.plane_axes:
+            roi.position, roi.z_position, roi.t_position = time * slices + z + 1, z + 1, time + 1
         yield roi
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 
 import cv2
@@ -12,6 +13,7 @@ import tifffile
 from roifile import ImagejRoi
 
 from segtool.images.image import ArrayImage, PixelSize
+from segtool.images.stacks import ChosenPlanes
 from segtool.outputs.render import render
 from tests.tables.scenes import SCENES, as_results
 
@@ -58,6 +60,25 @@ def test_rois_lie_on_their_slice_and_frame():
     rois = read_rois(image, *[LABELS] * 4)[::2]
     assert [roi.name for roi in rois] == ["0-2", "1-2", "2-2", "3-2"]
     assert [(roi.t_position, roi.z_position) for roi in rois] == [(1, 1), (1, 2), (2, 1), (2, 2)]
+
+
+@pytest.mark.parametrize(
+    ("axes", "chosen", "places"),
+    [
+        ((("Z", 5),), "1::2", [(0, 1), (0, 3)]),
+        ((("I", 5),), 4, [(0, 4)]),
+        ((("T", 3), ("Z", 2)), "2:", [(2, 0), (2, 1)]),
+    ],
+)
+def test_outlines_of_chosen_planes_lie_on_the_sources_own(axes, chosen, places):
+    image = ChosenPlanes(blank(LABELS, math.prod(dict(axes).values()), plane_axes=axes), chosen)
+    planes = [LABELS] * len(places)
+    rois = read_rois(image, *planes)[::2]
+    assert [(roi.t_position - 1, roi.z_position - 1) for roi in rois] == places
+    assert [roi.position - 1 for roi in rois] == [2 * time + z for time, z in places]
+    features = json.loads(render("polygons", image, as_results(*planes)).data)["features"]
+    found = [feature["geometry"]["plane"] for feature in features[::3]]
+    assert [(plane["t"], plane["z"]) for plane in found] == places
 
 
 def test_rois_keep_their_place_beyond_16_bit_coordinates():

@@ -114,9 +114,9 @@ def _write(export: "Export", options: dict[str, Any]) -> None:
         elif options[name] is not None:
             write_export(export.out, Path(options[name]), chunks)
             export.listener.note(f"Wrote {options[name]}.")
-    if options["crops"]:
-        write_folder_export(export.out, options["crops"], crop_files(export))
-        export.listener.note(f"Wrote {options['crops']}.")
+    if folder := options["crops"]:
+        write_folder_export(export.out, folder, crop_files(export, folder))
+        export.listener.note(f"Wrote {folder}.")
 
 
 def _check_destinations(options: dict[str, Any]) -> None:

@@ -139,6 +139,17 @@ def test_crops_name_an_image_whose_source_is_gone(segtool, plate):
     assert "B07_s2.png" in segtool("export", "out", "--crops", "crops", status=1).stderr
 
 
+def test_crops_that_cannot_be_made_again_are_not_deleted(segtool, plate):
+    segtool("export", "out", "--crops", "crops")
+    before = crops()
+    Path("in").rename("unmounted")
+    assert "stays as it is" in segtool("export", "out", "--crops", "crops", status=1).stderr
+    assert crops() == before != []
+    Path("unmounted").rename("in")
+    segtool("export", "out", "--crops", "crops", "--min-area", 100)
+    assert crops() == ["B07_s2.png-4.png"]
+
+
 def test_a_dash_is_standard_output_and_never_a_file(segtool, plate):
     assert rows(segtool("eval", "out", "--csv", "-"))[0]["image"] == "B07_s2.png"
     assert "both write" in segtool("eval", "out", "--csv", "-", "--json", status=2).stderr

@@ -165,6 +165,9 @@ def test_cards_and_plots_show_counts_sizes_and_pooled_scores(run, visit):
     assert counts == ["1 objects: 1 image", "2 objects: 1 image"]
     sizes = page.locator("#size-plot title").all_text_contents()
     assert sizes == ["399 to under 502 px: 1", "502 to under 631 px: 2"]
+    label = page.locator("#size-plot text", has_text="502").get_attribute("x")
+    start = page.locator("#size-plot rect").last.get_attribute("x")
+    assert float(label) == pytest.approx(float(start), abs=2)
 
 
 def test_the_views_share_one_brightness_and_mark_background_misses_and_false_objects(run, visit):

@@ -21,7 +21,8 @@ function countBars(results) {
   return barsOf(tally, (bin, images) => {
     const label = formatNumber(bin * step);
     const range = step > 1 ? `${label} to ${formatNumber((bin + 1) * step - 1)}` : label;
-    return { label, title: `${range} ${counted}: ${describeCount({ images }, "images")}` };
+    const title = `${range} ${counted}: ${describeCount({ images }, "images")}`;
+    return { label, title, isRange: step > 1 };
   });
 }
 
@@ -33,6 +34,7 @@ function sizeBars(results) {
   const leastArea = (bin) => formatNumber(Math.ceil(10 ** (bin / report.sizeBinsPerDecade)));
   return barsOf(tally, (bin, count) => ({
     label: leastArea(bin),
+    isRange: true,
     title: `${leastArea(bin)} to under ${leastArea(bin + 1)} px: ${formatNumber(count)}`,
   }));
 }

@@ -26,8 +26,9 @@ function ticksFor(least, most, leastStep = 0) {
 }
 
 // `labels` get equal slots from the left, and `ticks` run from the bottom up. Where not all labels
-// fit, those are kept whose number, counted from `first`, is round.
-function drawAxes(plot, labels, ticks, first = 0) {
+// fit, those are kept whose number, counted from `first`, is round. A slot that stands for a range
+// has its label where the range starts.
+function drawAxes(plot, labels, ticks, { first = 0, areRanges = false } = {}) {
   const box = plot.getBoundingClientRect();
   const [right, bottom] = [box.width - MARGIN.right, box.height - MARGIN.bottom];
   const slot = (right - MARGIN.left) / labels.length;
@@ -41,23 +42,20 @@ function drawAxes(plot, labels, ticks, first = 0) {
   const widest = LABEL_CHARACTER_WIDTH * (2 + Math.max(...labels.map((label) => label.length)));
   labels.forEach((label, at) => {
     if ((first + at) % roundStep(Math.ceil(widest / slot))) return;
-    draw(plot, "text", { x: x(at), y: bottom + 17, "text-anchor": "middle" }, label);
+    const place = x(areRanges ? at - 0.5 : at);
+    draw(plot, "text", { x: place, y: bottom + 17, "text-anchor": "middle" }, label);
   });
   return { x, y, slot };
 }
 
-// Each bar has a `bin` number, a `label`, a `count` and a `title`.
+// Each bar has a `bin` number, a `label`, a `count` and a `title`, and says whether it `isRange`.
 function drawHistogram(plot, bars) {
   plot.replaceChildren();
   if (!bars.length) return;
   const ticks = ticksFor(0, Math.max(...bars.map((bar) => bar.count)), 1);
-  const { x, y, slot } = drawAxes(
-    plot,
-    bars.map((bar) => bar.label),
-    ticks,
-    bars[0].bin,
-  );
-  const width = Math.min(0.85 * slot, 48);
+  const [labels, areRanges] = [bars.map((bar) => bar.label), bars[0].isRange];
+  const { x, y, slot } = drawAxes(plot, labels, ticks, { first: bars[0].bin, areRanges });
+  const width = areRanges ? slot - Math.min(0.15 * slot, 3) : Math.min(0.85 * slot, 48);
   bars.forEach(({ count, title }, at) => {
     if (!count) return;
     const box = { x: x(at) - width / 2, y: y(count), width, height: y(0) - y(count) };

@@ -61,6 +61,20 @@ def forked_map(
         executor.shutdown()
 
 
+@contextlib.contextmanager
+def kept_for_good() -> Iterator[None]:
+    """For work that makes many objects and no garbage, such as imports.
+
+    Frozen, they cost the collector nothing here, in the workers or at exit.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def kill_children(*, but: set[multiprocessing.process.BaseProcess]) -> None:
     for process in set(multiprocessing.active_children()) - but:
         process.kill()

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import joblib
 
-from segtool.batch.forks import forked_executor, kill_children, signals_deferred
+from segtool.batch.forks import forked_executor, kept_for_good, kill_children, signals_deferred
 from segtool.batch.kernels import load_kernels
 from segtool.batch.memory import memory_budget
 from segtool.batch.request import Listener
@@ -83,14 +83,8 @@ class LocalWorkers:
         self._listener.tiles(done, total, "frame" if frames else "tile")
 
     def _load(self) -> None:
-        # Imports make many objects and no garbage. Frozen, they cost the collector nothing
-        # here, in the workers or at exit.
-        gc.disable()
-        try:
+        with kept_for_good():
             load_kernels(self._destinations, self._announce)
-        finally:
-            gc.freeze()
-            gc.enable()
         # loky warns if it cannot look for the children of a dead worker, which has none.
         warnings.filterwarnings("ignore", module=r"joblib\.externals\.loky")
         self._is_loaded = True

@@ -1,7 +1,7 @@
 """The files beside an image that belong to it. Light to import."""
 
 # Paths are strings here, since this runs for every file of a folder.
-# ruff: noqa: PTH122
+# ruff: noqa: PTH113, PTH122
 
 import contextlib
 import os
@@ -24,7 +24,12 @@ def is_sidecar_name(name: str) -> bool:
     return bool(_SIDECAR_NAME.search(name))
 
 
-def world_file(path: str, exists: Callable[[str], bool] = os.path.isfile) -> str | None:
+def _is_file(path: str) -> bool:
+    # Nearly every sidecar is absent, and `access` says so without the cost of an exception.
+    return os.access(path, os.F_OK) and os.path.isfile(path)
+
+
+def world_file(path: str, exists: Callable[[str], bool] = _is_file) -> str | None:
     """Such as `a.tfw`, `a.tifw` or `a.wld` for `a.tif`."""
     stem, suffix = os.path.splitext(path)
     endings = [f".{suffix[1]}{suffix[-1]}w", f"{suffix}w"] if len(suffix) > 2 else []
@@ -32,7 +37,7 @@ def world_file(path: str, exists: Callable[[str], bool] = os.path.isfile) -> str
     return next((stem + ending for ending in cases if exists(stem + ending)), None)
 
 
-def gdal_sidecars(path: str, exists: Callable[[str], bool] = os.path.isfile) -> list[str]:
+def gdal_sidecars(path: str, exists: Callable[[str], bool] = _is_file) -> list[str]:
     """The `.aux.xml` and `.msk` files that place or mask the image."""
     found = [path + ending for ending in (".msk", ".MSK") if exists(path + ending)][:1]
     if exists(aux := path + ".aux.xml"):
@@ -43,7 +48,7 @@ def gdal_sidecars(path: str, exists: Callable[[str], bool] = os.path.isfile) -> 
     return found
 
 
-def sidecars(path: str, exists: Callable[[str], bool] = os.path.isfile) -> list[str]:
+def sidecars(path: str, exists: Callable[[str], bool] = _is_file) -> list[str]:
     """Every other file whose change would change the image, those that a VRT names too."""
     stem, suffix = os.path.splitext(path)
     if suffix.lower() == ".vrt":

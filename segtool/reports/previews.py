@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ from segtool.outputs.overlay import fitted_size, stretch_contrast
 from segtool.outputs.runs import Array
 from segtool.profiles.load import load_profile
 from segtool.reports import scenes
+from segtool.reports.export import measure_selected
+from segtool.reports.selection import Selection
 from segtool.store import files
 from segtool.store.layout import REPORT_PICTURE
 from segtool.store.records import Record
@@ -54,6 +57,7 @@ class Preview(NamedTuple):
     files: dict[str, str]  # `thumbnail`, `regions`, `truth`, `regions 3`...: names in pictures/
     summary: dict[str, Any]
     message: str = ""  # what the viewer should know of them
+    recounted: Record | None = None  # of a label file that someone has edited
 
 
 class Previews(NamedTuple):
@@ -94,6 +98,7 @@ class Previews(NamedTuple):
             {role: name for part in parts for role, name in part.files.items()},
             {key: value for part in parts for key, value in part.summary.items()},
             " ".join(part.message for part in parts).strip(),
+            None if result.record is record else result.record,
         )
 
     def _regions(self, result: "_Result", sources: "_Sources") -> Preview:
@@ -192,7 +197,7 @@ class _Result:
     def __init__(self, out: Path, record: Record, stack: contextlib.ExitStack) -> None:
         labels = files.checksum_if_readable(f"{out}/{record.file('labels')}")
         if not any(file.kind == "labels" and file.checksum == labels for file in record.files):
-            record = replace(record, background=(), classes=())  # They are of other numbers.
+            record = _recounted(out, record)
         self.out, self.record, self._stack = out, record, stack
         self.size = fitted_size(record.height, record.width)
         checksums = [record.source_checksum, *(file.checksum for file in record.companions)]
@@ -210,6 +215,20 @@ class _Result:
     def shown(self) -> Array:
         """The shown plane's labels, at the size of the page's picture."""
         return reduced_labels(self.planes[scenes.shown_plane(self.record)], self.size)
+
+
+def _recounted(out: Path, record: Record) -> Record:
+    """With the counts and the background of an edited label file, as `export` finds them."""
+    regions, objects, background = [], [], []
+    with open_labels(out, record) as planes:
+        for plane, judged in zip_longest(planes, record.background):
+            labels = {region.label for region in measure_selected(plane, Selection())}
+            ground = None if judged is None else [at for at in labels if plane.is_background[at]]
+            regions.append(len(labels))
+            objects.append(None if ground is None else len(labels) - len(ground))
+            background.append(None if ground is None else tuple(sorted(ground)))
+    counts = {"regions": tuple(regions), "objects": tuple(objects)}
+    return replace(record, **counts, background=tuple(background), classes=())
 
 
 class _Source(NamedTuple):

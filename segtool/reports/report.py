@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import joblib
 
-from segtool.batch.forks import forked_map
+from segtool.batch.forks import forked_map, kept_for_good
 from segtool.batch.request import Listener
 from segtool.errors import UsageError
 from segtool.reports.page_data import Contents, render_page
@@ -28,7 +28,8 @@ def write_report(out: Path, listener: Listener) -> Path:
     """Write the page and its pictures, and return the page's path."""
     manifest = read_manifest(out)
     folders = [setting.folder for setting in manifest.settings] if manifest else [""]
-    records, left_out = _read_runs(out, folders)
+    with kept_for_good():
+        records, left_out = _read_runs(out, folders)
     check_run_file(out, REPORT_PAGE)
     current = {key: record for key, record in records.items() if key not in left_out}
     scores = read_scores(out, SWEEP_TABLE if manifest else SCORE_TABLE, current)
@@ -48,6 +49,7 @@ def write_report(out: Path, listener: Listener) -> Path:
             for row, name in zip(_draw(previews, rows, listener), names, strict=True)
             for folder, preview in zip(folders, row, strict=True)
         }
+        records |= {key: each.recounted for key, each in drawn.items() if each.recounted}
         contents = Contents(manifest, folders, names, records, left_out, scores, drawn)
         if message := write_run_file(out, REPORT_PAGE, render_page(out.resolve().name, contents)):
             listener.warn(message)

@@ -93,6 +93,21 @@ def test_sizes_are_of_the_objects_of_all_planes_and_a_second_report_keeps_them(s
         assert (result["size"], result["sizes"]) == (200, {"20": 1, "23": 1, "26": 1})
 
 
+def test_an_edited_label_file_is_counted_as_export_counts_it(segtool):
+    save("in/a.png", boxes((80, 120), *BOXES, (50, 70, 12, 12)))
+    segtool("run", "in", "-o", "out", *EXACT)
+    judge_background("out")
+    labels = cv2.imread("out/labels/a.png.png", cv2.IMREAD_UNCHANGED)
+    save("out/labels/a.png.png", np.where(labels == 2, 1, labels))
+    row = segtool("export", "out", "--counts", "-").stdout.splitlines()[1]
+    assert row == "a.png,0,2,344,172.0"
+    for _ in ("drawn", "kept"):
+        segtool("report", "out")
+        result = results("out")["a.png"]
+        assert (result["regions"], result["objects"], result["size"]) == (3, 2, 172)
+        assert "<dt>objects</dt><dd>2</dd>" in Path("out/report/index.html").read_text()
+
+
 def test_pictures_are_drawn_once_and_outdated_ones_removed(segtool, sources):
     def pictures():
         return {path: path.stat().st_mtime_ns for path in Path("out/report/pictures").iterdir()}

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import cv2
 
-from scripts.benchmark import commands, objects, quality, readers, speed, stacks
+from scripts.benchmark import commands, objects, quality, readers, speed, stacks, teaching
 from scripts.benchmark.bench import Bench
 from scripts.reproduce.page import fill_in
 from scripts.reproduce.study import ROOT
@@ -34,6 +34,7 @@ USUAL_PARTS = {
     "startup": commands.startup,
     "commands": commands.other_commands,
     "train": commands.train,
+    "teaching": teaching.teaching,
     "linking": stacks.linking,
     "video": stacks.video,
 }

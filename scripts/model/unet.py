@@ -1,6 +1,5 @@
 """Fit the map network. This is the only use of PyTorch in making the built-in models."""
 
-import cv2
 import numpy as np
 import torch
 from torch.nn import functional
@@ -9,6 +8,7 @@ from tqdm import tqdm
 from scripts.model.corpus import choose
 from segtool.stages.learned import map_input as maps
 from segtool.training.augment import log_uniform
+from segtool.training.map_targets import WORTH, true_maps
 
 BATCH, SIDE = 14, 144
 # Most views show objects at the size at which they merge. The rest teach what the wrong size
@@ -50,47 +50,6 @@ class UNet(torch.nn.Module):
         return tuple(np.ascontiguousarray(layer.numpy()) for layer in layers)
 
 
-def _halved(image):
-    return cv2.resize(np.float32(image), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-
-
-def _outlines(labels):
-    return cv2.morphologyEx(np.float32(labels), cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
-
-
-def targets(view):
-    """The true maps, and each pixel's weight in the maps that describe its object."""
-    true = np.zeros((maps.MAPS + 1, *(side // 2 for side in view.image.shape)), np.float32)
-    outlines = [_outlines(labels) for labels in (view.regions if view.is_scene else view.truths)]
-    drawn = np.mean([_halved(outline) for outline in outlines], axis=0)
-    true[maps.BOUNDARY] = np.minimum(1.3 * drawn, 1) ** (0.7 if view.is_scene else 1)
-    true[maps.GROUND] = np.mean([_halved(labels == 0) for labels in view.truths], axis=0)
-    true[maps.SCENE] = view.is_scene
-    true[maps.OBJECT] = 0 if view.is_scene else 1 - true[maps.GROUND]
-
-    labels = view.regions[0] if view.is_scene else view.truths[0]
-    flat, inside = labels.ravel(), labels > 0
-    rows, columns = np.indices(labels.shape, np.float32)
-    depth = cv2.distanceTransform(np.uint8(~outlines[0]), cv2.DIST_L2, 3).clip(max=SIDE) + 0.5
-    area = np.bincount(flat).clip(1)
-    deepest = np.ones(len(area), np.float32)
-    np.maximum.at(deepest, flat, depth.ravel())
-    radius = np.sqrt(area / np.pi, dtype=np.float32)
-    share = np.maximum(_halved(inside), 1e-6)
-
-    def put(index, values):
-        true[index] = _halved(values * inside) / share
-
-    for index, places in ((maps.TO_CENTRE_X, columns), (maps.TO_CENTRE_Y, rows)):
-        centres = np.float32(np.bincount(flat, places.ravel()) / area)
-        put(index, ((centres[labels] - places) / radius[labels]).clip(-2, 2))
-    # What must survive scaling in a worm or a line is its width, not its area.
-    put(maps.RADIUS, np.log(np.minimum(radius, 3 * deepest + 1))[labels])
-    true[maps.DEPTH] = _halved(inside * depth / deepest[labels])
-    true[-1] = share * (0.1 if view.is_scene else _halved((14 / radius).clip(0.3, 2)[labels]))
-    return true
-
-
 def _batch(corpus, shares, rng, side, count):
     inputs, wanted = [], []
     for _ in range(count):
@@ -102,7 +61,7 @@ def _batch(corpus, shares, rng, side, count):
             rng, choose(rng, shares), (side, side), diameter=diameter, scene_scale=scene_scale
         )
         inputs.append(maps.map_input(view.image.pixels, view.image.constants.colour_axes))
-        wanted.append(targets(view))
+        wanted.append(true_maps(view.truths, view.regions, view.is_scene))
     return torch.from_numpy(np.stack(inputs)).permute(0, 3, 1, 2), torch.from_numpy(
         np.stack(wanted)
     )
@@ -140,7 +99,7 @@ def _losses(found, true):
 def fit_maps(network, corpus, shares, steps, *, seed, rate=0.012, report=None):
     """Muon for the filters and Adam for the rest, at a rate that ends by falling to nothing."""
     rng = np.random.default_rng(seed)
-    worth = torch.tensor([0.8, 3.0, 0.15, 0.25, 1.5, 1.5, 0.8, 3.0])
+    worth = torch.tensor(WORTH)
     others = [*network.norms.parameters(), *network.head.parameters()]
     optimisers = [
         torch.optim.Muon(network.filters, lr=rate, weight_decay=0.02, momentum=0.9, ns_steps=3),

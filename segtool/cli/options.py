@@ -139,8 +139,8 @@ run_options = _together(
         "--save",
         multiple=True,
         metavar="KIND,...",
-        help="Outputs beside labels: overlay (the default), objects, linked, mean, atoms, edges, "
-        "strength, regions, polygons, cutout, rois.",
+        help="Outputs beside labels: overlay (the default), objects, classes, linked, mean, atoms, "
+        "edges, strength, regions, polygons, cutout, rois.",
     ),
     jobs_option,
     quiet_option,

@@ -86,7 +86,7 @@ def command(
     check_folder(out, force=force)
     images = find_labelled(make_request(save=(), **options), truth, partial=bool(partial))
     is_named = name is not None or "merge.model" in overrides
-    models = [profile.merge.model] if is_named else ["builtin", "objects"]
+    models = [profile.merge.model] if is_named else ["objects", "builtin"]
     console, threads = Console(quiet), jobs or joblib.cpu_count()
     result = train(images, profile, Options(models, partial, hold_out, threads), console)
     written = out / PROFILE if force or not result.worse else None

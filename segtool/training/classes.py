@@ -6,14 +6,16 @@ from functools import partial
 
 import numpy as np
 
+from segtool.evaluation.overlap import overlap_table
 from segtool.images.annotations.marks import CLASS_STROKE, OUTLINE, Marks
 from segtool.pipelines.describe import Recipe, describe
 from segtool.pipelines.work import Work
+from segtool.profiles.schema import AUTO_MIN_SIZE
 from segtool.stages.learned.classes import class_features
 from segtool.stages.learned.distinctness import merge_by_distinctness
 from segtool.stages.learned.feature_names import BACKGROUND_FEATURES
 from segtool.stages.learned.network import Classifier, Model, Network, Spectrum, layer_shapes
-from segtool.structures.arrays import Array, Floats, Labels
+from segtool.structures.arrays import Array, Floats, Indices, Labels
 from segtool.structures.region_graph import RegionGraph, contract
 from segtool.training.fit import Example, recipe_for
 from segtool.training.known import grouped, tally
@@ -74,6 +76,16 @@ def with_no_background(model: Model) -> Model:
     return model._replace(background=Network(first, second, output))
 
 
+def _as_outlined(atoms: Labels, numbers: Indices, marks: Marks) -> Indices:
+    """Each atom's region, where the atoms that lie mostly in one outline make one of their own."""
+    table = overlap_table(atoms, marks.objects())
+    atom, outline = table.found_values[table.found], table.true_values[table.true]
+    is_inside = (2 * table.area > table.found_area[table.found]) & (outline != 0) & (atom != 0)
+    regrouped = numbers.copy()
+    regrouped[atom[is_inside]] = len(numbers) + outline[is_inside]
+    return np.unique(regrouped, return_inverse=True)[1].astype(np.int32)
+
+
 def _samples(
     atoms: Labels,
     graph: RegionGraph,
@@ -87,9 +99,12 @@ def _samples(
         tally(atoms, count, (classes * (marks.kinds == kind))[marks.shapes], len(names))[:, 1:]
         for kind in (OUTLINE, CLASS_STROKE)
     )
-    tree, _ = merge_by_distinctness(graph.copy(), model.pairs, detail=0.5, min_size=5)
-    for fineness in FINER_CUTS:
-        numbers = tree.numbers(tree.merges_for(fineness * (tree.atoms - tree.stop)))
+    tree, _ = merge_by_distinctness(graph.copy(), model.pairs, detail=0.5, min_size=AUTO_MIN_SIZE)
+    found = tree.atoms - tree.stop
+    cuts = [(each, tree.numbers(tree.merges_for(each * found))) for each in FINER_CUTS]
+    if outlined.any():  # An object that merging gets wrong here may come out whole elsewhere.
+        cuts.append((1, _as_outlined(atoms, cuts[0][1], marks)))
+    for fineness, numbers in cuts:
         regions = contract([graph], [numbers])
         inside = grouped(outlined, numbers)
         inside *= 2 * inside.sum(axis=1, keepdims=True) > regions.area[:, np.newaxis]

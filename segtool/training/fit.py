@@ -51,6 +51,8 @@ class Schedule(NamedTuple):
     edges_per_image: int
     pairs_per_cut: int
     committee: int = 0  # networks whose mean the last one learns, which evens out their luck
+    # Unknown regions take the last round's verdict, and so follow known ones that are like them.
+    background_rounds: int = 1
 
     def work(self, examples: int) -> int:
         """How often `fit_model` reports progress."""
@@ -98,7 +100,10 @@ def fit_model(
     first_pairs = pairs = start.pairs if start else None
     seen: list[Samples] = []
     for _ in range(schedule.rounds):
-        found = each(partial(pair_samples, pairs, first_pairs, schedule.pairs_per_cut), lessons)
+        found = each(
+            partial(pair_samples, pairs, first_pairs, schedule.pairs_per_cut),
+            lessons,
+        )
         samples = Samples.joined([*seen, *found])
         # Merges made before there was any network teach nothing once there is one.
         seen = [] if pairs is None else [samples]
@@ -111,10 +116,13 @@ def fit_model(
         )
         pairs = distil([pairs, *members], samples, DISTILLING, rng)
     first_background = start.background if start else None
-    samples = Samples.joined(each(partial(background_samples, pairs, first_background), lessons))
+    samples = Samples.joined(each(partial(background_samples, pairs), lessons))
     if start and start.background is None:  # a model of format 1 borrows `default`'s verdicts
         return Model(edges, pairs)
-    background = fit_network(samples, first_background, schedule.background, rng)
+    background = first_background
+    for _ in range(schedule.background_rounds):
+        taught = samples._replace(targets=filled(samples.targets, samples.features, background))
+        background = fit_network(taught, first_background, schedule.background, rng)
     return Model(edges, pairs, background, maps, scale=start.scale if start else None)
 
 
@@ -182,9 +190,7 @@ def pair_samples(
     return Samples.joined(parts)
 
 
-def background_samples(
-    network: Network, teacher: Network | None, lesson: Lesson, rng: np.random.Generator
-) -> Samples:
+def background_samples(network: Network, lesson: Lesson, rng: np.random.Generator) -> Samples:
     """The finished regions, at the usual stop and at another that users might choose."""
     parts = []
     for detail in (0.5, rng.uniform(0.25, 0.8)):
@@ -199,7 +205,7 @@ def background_samples(
         features = background_features(regions)
         if lesson.known is not None:
             targets = lesson.known.grouped(tree.numbers(tree.stop)).background()
-            weights, targets = weights * trust(targets), filled(targets, features, teacher)
+            weights *= trust(targets)
         parts.append(Samples(features, targets.astype(np.float32), weights.astype(np.float32)))
     return Samples.joined(parts)
 

@@ -16,8 +16,8 @@ _OBJECT_MEASURES: tuple[str, ...] = ("object_f1", "counted_f1")
 _SCENE_MEASURES = ("covering", "pri", "vi", "boundary_f")
 
 
-def find(plane: Plane, profile: LearnedProfile) -> Found:
-    result = segment_scene(plane.image, profile, Work())
+def find(plane: Plane, profile: LearnedProfile, threads: int = 1) -> Found:
+    result = segment_scene(plane.image, profile, Work(threads=threads))
     background = np.flatnonzero(result.is_background).tolist()
     return Found(result.labels, background, result.class_names, result.classes)
 

@@ -11,16 +11,19 @@ from msgspec.structs import replace
 from segtool.evaluation.partial import overlooks_objects
 from segtool.pipelines.learned import find_scale
 from segtool.pipelines.model import load_model
+from segtool.pipelines.scale import Scale
 from segtool.pipelines.tiles import split
 from segtool.pipelines.work import Work
 from segtool.profiles.schema import LearnedProfile
-from segtool.stages.learned.census import WORKING_DIAMETER, Scale
+from segtool.stages.learned.census import WORKING_DIAMETER
 from segtool.training.examples import Plane
 from segtool.training.facts import typical_diameter
 from segtool.training.judging import find, merit, score_plane
 
 PROBE_SIDE = 512  # pixels at the working size
-FAMILIAR = 0.6  # the merit from which a model is trusted to find the scale of other such images
+# At the working size. Reducing objects further would blur the thin walls between them.
+NARROWEST, WIDEST = 16, 68
+FAMILIAR = 0.775  # the merit from which a model is trusted to find the scale of other such images
 
 
 class Trial(NamedTuple):
@@ -71,18 +74,25 @@ def with_learned_scale(profile: LearnedProfile, trials: Sequence[Trial]) -> Lear
     sized = [(trial.diameter, trial.scale) for trial in trials if trial.diameter]
     if not sized or not _may_scale(profile):
         return profile
-    diameter = median(width for width, _ in sized)
-    ratio = 2.0 ** -round(math.log2(diameter / WORKING_DIAMETER))
+    halvings = _halvings(median(width for width, _ in sized))
 
     def octaves_off(width: float, scale: Scale) -> float:
-        return abs(math.log2(width * scale.ratio / WORKING_DIAMETER)) + 2 * scale.is_scene
+        working = width * scale.ratio
+        beyond = max(math.log2(NARROWEST / working), math.log2(working / WIDEST), 0)
+        return beyond + scale.is_scene
 
-    gain = fmean(
-        octaves_off(width, own) - octaves_off(width, Scale(ratio, is_scene=False))
-        for width, own in sized
-    )
+    fixed = Scale(2.0**-halvings, is_scene=False)
+    gain = fmean(octaves_off(width, own) - octaves_off(width, fixed) for width, own in sized)
     is_familiar = fmean(trial.merit for trial in trials) >= FAMILIAR
-    return with_diameter(profile, diameter) if gain > (1 if is_familiar else -0.25) else profile
+    is_better = gain > (0.5 if is_familiar else -0.1)
+    return with_diameter(profile, WORKING_DIAMETER * 2.0**halvings) if is_better else profile
+
+
+def _halvings(diameter: float) -> int:
+    """The fewest that bring objects to a width that can be learned. Doublings are negative."""
+    if diameter > WIDEST:
+        return math.ceil(math.log2(diameter / WIDEST))
+    return min(math.floor(math.log2(diameter / NARROWEST)), 0)
 
 
 def _may_scale(profile: LearnedProfile) -> bool:

@@ -26,36 +26,25 @@ from segtool.store.files import writing_to
 from segtool.store.layout import MARKER, PROFILE
 from segtool.training import start
 from segtool.training.classes import fit_classifier, with_no_background
+from segtool.training.effort import effort_for, view_pixels
 from segtool.training.examples import Labelled, Plane, refuse
 from segtool.training.facts import Facts, class_names, facts_of
-from segtool.training.fit import Schedule, fit_model
+from segtool.training.fit import fit_model
 from segtool.training.hold_out import Key, Split, split_truth
 from segtool.training.judging import fallen, find, score_plane
-from segtool.training.optimiser import Descent
+from segtool.training.map_tuning import tune_maps
 from segtool.training.views import View, views_of
 
 MODEL = "model.npz"
 MOST_TRIALS = 5  # planes on which each starting model is tried
-FIRST_PIXELS, MOST_PIXELS = 2_500_000, 8_000_000  # of views: for one plane, and for any number
-SCHEDULE = Schedule(
-    edges=Descent(steps=1500, rate=2e-3, decay=2.0, jitter=0.05),
-    pairs=Descent(steps=1000, rate=2e-3, decay=2.0, jitter=0.1),
-    background=Descent(steps=500, rate=2e-3, decay=2.0, jitter=0.15),
-    rounds=2,
-    edges_per_image=1000,
-    pairs_per_cut=100,
-)
-PARTIAL_SCHEDULE = SCHEDULE._replace(
-    edges=Descent(steps=600, rate=1e-3, decay=10.0, jitter=0.05),
-    pairs=Descent(steps=600, rate=1e-3, decay=6.0, jitter=0.15),
-    background=Descent(steps=400, rate=1e-3, decay=4.0, jitter=0.15),
-)
+# A few outlines compare two models only roughly, and the first is the better on most objects.
+FIRST_MODELS_LEAD = 0.1
 
 Result = TypeVar("Result")
 
 
 class Options(NamedTuple):
-    models: Sequence[str]  # those that training may start from
+    models: Sequence[str]  # those that training on objects may start from
     partial: bool | None  # None: complete, unless it is plainly partial
     hold_out: float
     threads: int
@@ -112,12 +101,12 @@ def train(
     split = split_truth(facts, options.hold_out, partial=bool(options.partial))
     course = _Course(reader, facts, split, options)
 
-    adapted = course.choose_start()
+    adapted, merit = course.choose_start()
     diameter = adapted.scale.diameter
-    size = "" if diameter == "auto" else f", for objects {diameter:g} pixels wide"
+    size = "" if diameter == "auto" else f", with scale.diameter={diameter:g}"
     listener.note(f"Fitting, from the model {adapted.merge.model}{size}.")
     views, first = course.views(adapted), load_model(adapted.merge.model)
-    model = course.with_classes(course.fit(views, adapted, first), views, adapted)
+    model = course.with_classes(course.fit(views, adapted, first, merit), views, adapted)
     before, after = course.score(profile), course.score(adapted, model)
     worse = fallen(before, after, has_objects=course.has_objects)
     if worse and course.classes:
@@ -193,15 +182,15 @@ class _Course:
             each.count(OUTLINE, GROUND) for each in fitted
         )
 
-    def choose_start(self) -> LearnedProfile:
-        """The profile with the model that does best on the truth to fit, and its scale."""
+    def choose_start(self) -> tuple[LearnedProfile, float | None]:
+        """The profile with the model that does best on the truth to fit, and its merit there."""
         keys = [key for key in self.split.fitted if self.facts[key].count(OUTLINE)]
         keys = keys[:: len(keys) // MOST_TRIALS + 1]
         profiles = [start.with_model(self.reader.profile, name) for name in self.options.models]
         if self.is_all_classed:
-            return start.at_full_size(profiles[0])
-        if not self.has_objects:  # only the first model knows scenes
-            return profiles[0]
+            return start.at_full_size(self.reader.profile), None
+        if not self.has_objects:
+            return self.reader.profile, None
 
         def try_models(key: Key, plane: Plane) -> list[start.Trial]:
             part = self.split.part_to_fit(key, plane)
@@ -210,13 +199,14 @@ class _Course:
         by_plane = self.reader.each(keys, try_models)
         if self.options.partial is None:
             _refuse_partial({key: any(t.overlooked for t in row) for key, row in by_plane.items()})
-        by_model = zip(profiles, zip(*by_plane.values(), strict=True), strict=True)
-        profile, trials = max(by_model, key=lambda pair: fmean(each.merit for each in pair[1]))
-        return start.with_learned_scale(profile, trials)
+        by_model = list(zip(*by_plane.values(), strict=True))
+        merits = [fmean(trial.merit for trial in trials) for trials in by_model]
+        best = max(range(len(merits)), key=lambda at: merits[at] + FIRST_MODELS_LEAD * (at == 0))
+        return start.with_learned_scale(profiles[best], by_model[best]), merits[best]
 
     def views(self, profile: LearnedProfile) -> list[View]:
         keys = self.split.fitted
-        pixels = min(round(FIRST_PIXELS * len(keys) ** 0.5), MOST_PIXELS) // len(keys)
+        pixels = view_pixels(len(keys))
 
         def look(key: Key, plane: Plane) -> list[View]:
             rng, scale = np.random.default_rng(keys.index(key)), start.scale_of(plane, profile)
@@ -225,14 +215,28 @@ class _Course:
 
         return [view for own in self.reader.each(keys, look).values() for view in own]
 
-    def fit(self, views: Sequence[View], profile: LearnedProfile, first: Model) -> Model:
-        schedule, listener = PARTIAL_SCHEDULE if self.partial else SCHEDULE, self.reader.listener
+    def fit(
+        self, views: Sequence[View], profile: LearnedProfile, first: Model, merit: float | None
+    ) -> Model:
+        marks_ground = any(self.facts[key].count(GROUND) for key in self.split.fitted)
+        schedule, tuning, is_slight = effort_for(
+            len(self.split.fitted), merit, partial=self.partial, marks_ground=marks_ground
+        )
+        listener = self.reader.listener
+        if is_slight:
+            listener.note(
+                "That model finds nearly all these outlines already, so it changes little. "
+                "To teach it more, outline objects that it gets wrong."
+            )
         listener.begin(schedule.work(len(views)), "step")
+        examples, maps = [view.example for view in views], first.maps
+        if maps and tuning:
+            maps = tune_maps(maps, examples, tuning, self.work)
         model = fit_model(
-            [view.example for view in views],
+            examples,
             Recipe(profile.watershed, profile.edges),
             first,
-            first.maps,
+            maps,
             schedule,
             threads=self.options.threads,
             advance=listener.advance,
@@ -255,7 +259,7 @@ class _Course:
 
         def score_part(key: Key, plane: Plane) -> Score:
             plane, window = self.split.part_to_score(key, plane)
-            found = find(plane, profile)
+            found = find(plane, profile, max(self.options.threads // len(self.split.held_out), 1))
             found, part = found._replace(labels=found.labels[window]), plane.window(window)
             return score_plane(found, part, partial=self.partial, has_objects=self.has_objects)
 

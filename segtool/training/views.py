@@ -4,11 +4,15 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
+from segtool.evaluation.truth import Truth
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE, Marks
+from segtool.outputs.display import centres
 from segtool.pipelines.scale import Scale
 from segtool.pipelines.working_image import WorkingImage
+from segtool.stages.resampling import resized
 from segtool.stages.smoothing import fill_no_data
 from segtool.structures.arrays import Array
 from segtool.structures.tiled_labels import Tile
@@ -32,14 +36,16 @@ def views_of(
     plane: Plane, scale: Scale, pixels: int, rng: np.random.Generator, *, partial: bool
 ) -> Iterator[View]:
     """About so many pixels of views. Those of partial truth each show something that was drawn."""
+    if scale.ratio < 1:
+        plane, scale = _reduced(plane, scale.ratio), scale._replace(ratio=1.0)
     marks, counted = plane.truth.marks, counted_pixels(plane)
     if not counted.any():
         return
     side = SCENE_SIDE if scale.is_scene else FIELD_SIDE
     height, width = (min(max(round(n * scale.ratio), 8), side) for n in plane.image.shape)
     count = math.ceil(pixels / max(height * width, 1e6 / MOST_VIEWS_PER_MEGAPIXEL))
-    centres = _centres(marks, counted, count, rng, partial=partial)
-    for turn, centre in enumerate(centres, int(rng.integers(len(STRENGTHS)))):
+    places = _places(marks, counted, count, rng, partial=partial)
+    for turn, centre in enumerate(places, int(rng.integers(len(STRENGTHS)))):
         zoom = scale.ratio * log_uniform(rng, 1 / ZOOM, ZOOM)
         tile = _around(centre, math.ceil(1.4 * side / zoom), plane.image.shape)
         source = plane.image.window(*tile)
@@ -67,7 +73,23 @@ def views_of(
         yield View(example, own, has_true_colours=not strength)
 
 
-def _centres(
+def _reduced(plane: Plane, ratio: float) -> Plane:
+    image, marks = plane.image, plane.truth.marks
+    height, width = (math.ceil(length * ratio) for length in image.shape)
+    nearest = np.ix_(*map(centres, image.shape, (height, width)))
+    shapes = marks.shapes[nearest]
+    # Sampling would lose strokes that are thinner than the new pixels.
+    rows, columns = np.nonzero(np.isin(marks.kinds, (GROUND, CLASS_STROKE))[marks.shapes])
+    places = rows * height // image.shape[0], columns * width // image.shape[1]
+    shapes[places] = np.where(shapes[places], shapes[places], marks.shapes[rows, columns])
+    pixels = resized(fill_no_data(image.pixels, image.valid), (height, width), cv2.INTER_AREA)
+    valid = None if image.valid is None else image.valid[nearest]
+    labels = [each[nearest] for each in plane.truth.labels]
+    truth = Truth(labels, marks=marks._replace(shapes=shapes))
+    return Plane(WorkingImage(pixels, valid, image.constants), truth)
+
+
+def _places(
     marks: Marks, counted: Array, count: int, rng: np.random.Generator, *, partial: bool
 ) -> Array:
     """Rows and columns. Each shape of partial truth is as likely as any other, however small."""

@@ -114,6 +114,7 @@ def video(bench):
 
 
 def long_video(bench):
+    python(*_run(bench, _long_clip(bench, 3), "overlay,linked"))  # The compiler must not count.
     rows = {}
     for frames in (bench.shrunk(1000), bench.shrunk(10_000)):
         peak = peak_memory(_run(bench, _long_clip(bench, frames), "overlay,linked"))

@@ -14,12 +14,22 @@ from segtool.training.augment import log_uniform
 
 
 def _cells(rng, shape, radius):
-    """Small cells, of which runs of neighbours have fused."""
+    """Small cells, of which runs of neighbours have fused, with crooked outlines."""
     labels = np.ascontiguousarray(packed(rng, shape, radius)[0])
     pairs = find_boundaries(labels, 4 * int(labels.max())).ends
     eager = rng.random(labels.max() + 1) ** 2
     fused = rng.random(len(pairs)) < rng.uniform(0.2, 1.1) * eager[pairs].min(axis=1)
-    return number_groups(len(eager), pairs[fused])[labels]
+    rows, columns = (
+        np.rint(
+            places
+            + rng.uniform(0, 3) * mottle(rng, shape, 6)
+            + rng.uniform(0, 1) * mottle(rng, shape, 2.5)
+        )
+        .clip(0, side - 1)
+        .astype(int)
+        for places, side in zip(np.indices(shape), shape, strict=True)
+    )
+    return number_groups(len(eager), pairs[fused])[labels[rows, columns]]
 
 
 def _roughness(rng, shape, scales):
@@ -30,11 +40,11 @@ def _roughness(rng, shape, scales):
 
 
 def tissue(rng, shape):
-    radius = log_uniform(rng, 7, 20)
+    radius = log_uniform(rng, 8, 25)
     labels = _cells(rng, shape, radius)
     depth, count = wall_distance(labels), labels.max() + 1
     light = (
-        rng.uniform(0.1, 0.45)
+        rng.uniform(0.15, 0.55)
         * _roughness(rng, shape, (0.6, 1.2, 2.5))
         * rng.lognormal(0, 0.3, count)[labels]
     )
@@ -49,7 +59,9 @@ def tissue(rng, shape):
         body = blur(blur(lumps & (depth > 4), 2) > 0.5, 0.9)
         light -= body * (rng.uniform(0.3, 0.8) + 0.2 * mottle(rng, shape, 1)) + body * (1 - body)
     widths = log_uniform(rng, 0.9, 2.8) * np.exp(rng.uniform(0.1, 0.45) * mottle(rng, shape, 6))
-    wall = np.exp(-((depth / widths) ** 2))
+    # Cells round off, which leaves a wedge of wall where three meet.
+    corners = (blur(depth < 1, 3) - 0.2).clip(0) * rng.uniform(0, 14)
+    wall = np.exp(-(((depth - corners).clip(0) / widths) ** 2))
     strength = np.exp(rng.uniform(0.1, 0.35) * mottle(rng, shape, 5)) * (1.6 / widths).clip(0.5, 1)
     light = blur(light * (1 - wall / 2) - wall * strength, rng.uniform(0.3, 1))
     light *= rng.choice([1, 1, 1, -1]) * rng.uniform(28, 55) / light.std()
@@ -64,13 +76,13 @@ def grains(rng, shape):
     tints = rng.normal(size=(count, 3)) * (1, 0.5, 0.25)
     if rng.random() < 0.5:  # two phases
         tints[:, 0] = 0.4 * tints[:, 0] + 2 * (rng.random(count) < rng.uniform(0.1, 0.5))
-    image = blur(tints[labels] @ hues, log_uniform(rng, 0.6, 2.4))
+    image = blur(tints[labels] @ hues, log_uniform(rng, 0.7, 3))
     for hue in hues:
         rough = _roughness(rng, shape, (1, 2.5, radius / 2, radius))
-        image += log_uniform(rng, 0.04, 0.3) * rough[:, :, None] * hue
+        image += log_uniform(rng, 0.08, 0.55) * rough[:, :, None] * hue
     image *= rng.uniform(14, 38) / image.std(axis=(0, 1)).max()
     pits = rng.uniform(0, 70) * specks(rng, shape, rng.uniform(0.8, 2), 0.6 * rng.random())
-    image += rng.uniform(0, 5) * mottle(rng, shape, 0.6)[:, :, None] - pits[:, :, None]
+    image += rng.uniform(1, 8) * mottle(rng, shape, 0.6)[:, :, None] - pits[:, :, None]
     return image - image.mean(axis=(0, 1)) + rng.uniform(80, 180) + colourful * rng.normal(
         0, 30, 3
     ), labels

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-Findings = dict[str, str]  # Markdown, by the name of its place
-Row = Mapping[str, float]
+type Findings = dict[str, str]  # Markdown, by the name of its place
+type Row = Mapping[str, float]
 
 _HEADINGS = {
     "pri": "PRI",

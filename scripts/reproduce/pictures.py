@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from segtool.evaluation.boundaries import touches_another
 from segtool.structures.arrays import Array, Bytes, Labels
 
-Panel = tuple[str, Array]  # a title and a picture
+type Panel = tuple[str, Array]  # a title and a picture
 
 _INCHES_PER_PANEL = 1.9
 

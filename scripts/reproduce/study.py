@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import joblib
@@ -25,8 +25,6 @@ ROOT = Path(__file__).resolve().parents[2]
 CRITERIA = {"C1": "merge-c1", "C2": "merge-c2"}
 USUAL_MEASURES = ("regions", "covering", "pri", "vi", "boundary_f")
 
-Result = TypeVar("Result")
-
 
 class Example(NamedTuple):
     name: str
@@ -43,7 +41,7 @@ class Study(NamedTuple):
     pictures: Path  # the folder to draw into
     clips: Path  # a folder of videos
 
-    def each(self, experiment: Callable[[Example], Result]) -> list[Result]:
+    def each[Result](self, experiment: Callable[[Example], Result]) -> list[Result]:
         with ThreadPoolExecutor(joblib.cpu_count()) as threads:
             return list(threads.map(experiment, self.photographs))
 

@@ -1,7 +1,5 @@
 """Carry out the plans. NumPy and all that follows it load only if an image is to be segmented."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterable, Sequence
@@ -29,7 +27,7 @@ if TYPE_CHECKING:
     from segtool.batch.schedule import Workers
     from segtool.batch.work import Outcome
 
-Planned = Sequence[tuple[Destination, Plan]]
+type Planned = Sequence[tuple[Destination, Plan]]
 
 # An interrupted run must stop at once, so it leaves a longer summary to the next run.
 _QUICK_SUMMARY_RECORDS = 5000
@@ -82,7 +80,7 @@ class Execution:
         try:
             if workers:
                 self._segment(inputs, planned, workers, tally)
-        except (KeyboardInterrupt, SegtoolError):
+        except KeyboardInterrupt, SegtoolError:
             self._running.close()
             with contextlib.suppress(files.OutputError):
                 self._sum_up_cut_short(planned)

@@ -8,15 +8,12 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib.externals.loky import process_executor
 
 from segtool.batch.kernels import STOP_SIGNALS
 from segtool.errors import SegtoolError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _work: Any = None  # in a worker of `forked_map`: its function and its items
 
@@ -31,7 +28,7 @@ def forked_executor(workers: int, on_start: Callable[[], None]) -> Executor:
     return executor
 
 
-def forked_map(
+def forked_map[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], *, workers: int, together: int = 1
 ) -> Iterator[Result]:
     """Results in order. Workers inherit the function and the items, and take `together` at once."""

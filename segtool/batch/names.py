@@ -15,9 +15,9 @@ from segtool.images.formats import SUFFIXES, looks_like_image
 _SHOWN = 20
 _TRUTH_SUFFIX = re.compile(r"(?<=.)[_-](masks?|labels?|seg|gt|rois?|roiset)$", re.IGNORECASE)
 
-Folders = tuple[str, ...]
-Sources = Mapping[str, Iterable[str]]  # the paths of each image's own files
-Ranks = dict[PurePosixPath, tuple[int, ...]]
+type Folders = tuple[str, ...]
+type Sources = Mapping[str, Iterable[str]]  # the paths of each image's own files
+type Ranks = dict[PurePosixPath, tuple[int, ...]]
 
 
 def match_truth(

@@ -39,7 +39,7 @@ _GRAPH_BYTES_PER_PIXEL = 7
 
 # Hears how many are done, of how many, and whether they are each a "tile" or a "frame".
 # Any thread may call it.
-Progress = Callable[[int, int, str], None]
+type Progress = Callable[[int, int, str], None]
 
 
 class Product(NamedTuple):
@@ -149,7 +149,7 @@ class Producer:
 
     def _segment(
         self, image: Image, destination: Destination
-    ) -> contextlib.AbstractContextManager[Sequence["Segmentation"]]:
+    ) -> contextlib.AbstractContextManager[Sequence[Segmentation]]:
         # Imported late, so that a file refused from its header never waits for Numba.
         from segtool.pipelines.api import segment_plane
 
@@ -169,7 +169,7 @@ class Producer:
         return contextlib.nullcontext([result])
 
     def _render_all(
-        self, image: Image, results: Sequence["Segmentation"], destination: Destination
+        self, image: Image, results: Sequence[Segmentation], destination: Destination
     ) -> Outputs:
         """A stack's kinds are written side by side, each from its own reading of the source."""
         kinds = destination.kinds
@@ -190,7 +190,7 @@ class Producer:
 
 
 def _render(
-    kind: str, image: Image, results: Sequence["Segmentation"], destination: Destination
+    kind: str, image: Image, results: Sequence[Segmentation], destination: Destination
 ) -> Output:
     """The outputs of a stack or a streamed image go straight to disk."""
     from segtool.outputs.render import render
@@ -201,7 +201,7 @@ def _render(
         return render(kind, image, results, destination.profile, path)
 
 
-def _facts(header: Header, results: Sequence["Segmentation"]) -> dict[str, Any]:
+def _facts(header: Header, results: Sequence[Segmentation]) -> dict[str, Any]:
     """The fields of the record that describe the result."""
     notes, planes = dict.fromkeys(header.notes), []
     for result in results:
@@ -215,7 +215,7 @@ def _facts(header: Header, results: Sequence["Segmentation"]) -> dict[str, Any]:
     return facts | {"notes": tuple(notes), "class_names": results[0].class_names}
 
 
-def _plane_facts(result: "Segmentation") -> dict[str, Any]:
+def _plane_facts(result: Segmentation) -> dict[str, Any]:
     is_judged = result.is_judged
     return {
         "regions": int(result.regions),

@@ -1,7 +1,5 @@
 """A stack or clip from file to finished outputs, in memory that does not grow with its planes."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import functools

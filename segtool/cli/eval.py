@@ -115,7 +115,7 @@ def command(
     click.get_current_context().exit(1 if result.unfinished else 0)
 
 
-def _pooled_table(result: "Evaluation") -> str:
+def _pooled_table(result: Evaluation) -> str:
     rows = [
         {"measure": name, "value": value, "better": _BETTER[DIRECTIONS.get(name, 0)]}
         for name, value in {"images": result.images, **result.pooled.measures()}.items()
@@ -124,7 +124,7 @@ def _pooled_table(result: "Evaluation") -> str:
 
 
 def _save_for_run(
-    out: Path, csv_path: Path | None, result: "Evaluation", listener: Listener
+    out: Path, csv_path: Path | None, result: Evaluation, listener: Listener
 ) -> Path | None:
     import os
 

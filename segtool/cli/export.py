@@ -93,7 +93,7 @@ def command(out: Path, force: bool, quiet: bool, **options: Any) -> None:
     click.get_current_context().exit(1 if export.failed else 0)
 
 
-def _write(export: "Export", options: dict[str, Any]) -> None:
+def _write(export: Export, options: dict[str, Any]) -> None:
     from segtool.cli.console import write_standard_output
     from segtool.reports.coco import CocoOptions, coco_chunks
     from segtool.reports.counts import count_chunks

@@ -1,13 +1,11 @@
 """Options that several commands share, and what their values mean."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,8 +14,7 @@ from segtool.errors import UsageError
 if TYPE_CHECKING:
     from segtool.batch.request import Request
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-Decorator = Callable[[Any], Any]
+type Decorator = Callable[[Any], Any]
 
 STANDARD_OUTPUT = "-"
 # Its value stays text, because `Path` would take the file ./- for standard output.
@@ -27,7 +24,7 @@ _COUNT = click.IntRange(min=1)
 _NONE = "none"  # for --mask and --band-files, in a folder that was made with them
 
 
-def _together(*decorators: Decorator) -> Callable[[Command], Command]:
+def _together[Command: Callable[..., Any]](*decorators: Decorator) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -116,7 +113,9 @@ input_options = _together(
 )
 
 
-def out_option(metavar: str, help: str) -> Callable[[Command], Command]:
+def out_option[Command: Callable[..., Any]](
+    metavar: str, help: str
+) -> Callable[[Command], Command]:
     folder = click.Path(file_okay=False)
     return click.option(
         "-o",

@@ -114,7 +114,7 @@ def command(
     console.note(f"Use it with: -p {written}")
 
 
-def _fields(result: "Trained", profile: Path | None) -> dict[str, object]:
+def _fields(result: Trained, profile: Path | None) -> dict[str, object]:
     split, classifier = result.split, result.model.classifier
     return {
         "format_version": 1,

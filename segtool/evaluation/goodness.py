@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from segtool.evaluation.overlap import Labels, Mask
 from segtool.structures.compiled import helper, kernel
 
-Floats = NDArray[np.float64]
-RegionMap = NDArray[np.int32]  # -1 is no data
+type Floats = NDArray[np.float64]
+type RegionMap = NDArray[np.int32]  # -1 is no data
 
 
 class Goodness(NamedTuple):

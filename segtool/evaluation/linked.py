@@ -13,7 +13,7 @@ from segtool.images.formats import looks_like_image
 from segtool.images.labels import read_labels
 from segtool.store.records import Record
 
-Sighting = tuple[int, int]  # a frame, and a number in it
+type Sighting = tuple[int, int]  # a frame, and a number in it
 
 
 def score_linked_file(out: Path, record: Record, truth_file: Path | None) -> Score:

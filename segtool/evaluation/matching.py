@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from segtool.evaluation.overlap import Mask
 from segtool.structures.compiled import helper, kernel
 
-Indices = NDArray[np.int64]
+type Indices = NDArray[np.int64]
 
 TOLERANCE = 0.0075  # of the image diagonal
 _NONE = -1

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Labels = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
+type Labels = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool_]
 
 MATCHING_IOU = 0.5  # Above it, no object can have two partners.
 

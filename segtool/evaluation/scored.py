@@ -63,7 +63,7 @@ def read_scored(out: Path) -> Scored | None:
     try:
         fields = json.loads((out / SCORED).read_bytes())
         format_version = int(fields["format_version"])
-    except (OSError, ValueError, TypeError, KeyError):
+    except OSError, ValueError, TypeError, KeyError:
         return None
     check_format(format_version, str(out / SCORED))
     try:

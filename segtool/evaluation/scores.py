@@ -39,7 +39,7 @@ class Score(Struct, frozen=True):
     means: dict[str, float]
     ratios: dict[str, tuple[float, float]]
 
-    def __or__(self, other: "Score") -> "Score":
+    def __or__(self, other: Score) -> Score:
         """The measures of both, for one image."""
         return Score(self.means | other.means, self.ratios | other.ratios)
 

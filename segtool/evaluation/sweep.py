@@ -30,7 +30,7 @@ from segtool.store.manifest import Best, Manifest, SettingResult
 from segtool.store.records import encode, iter_records
 from segtool.store.runs import read_run
 
-Scores = dict[str, list[Score]]  # for each image, one per setting
+type Scores = dict[str, list[Score]]  # for each image, one per setting
 
 
 @dataclasses.dataclass(frozen=True)

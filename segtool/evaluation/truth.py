@@ -35,7 +35,7 @@ class Truth:
         self.annotations = marks  # None for a label image
 
     @staticmethod
-    def of_marks(marks: Marks) -> "Truth":
+    def of_marks(marks: Marks) -> Truth:
         """The outlines are the objects, and all else is 0."""
         return Truth([marks.objects()], marks=marks)
 
@@ -45,7 +45,7 @@ class Truth:
             return valid
         return valid_in_all(valid, ~self.annotations.where(LEFT_OUT))
 
-    def window(self, tile: Tile) -> "Truth":
+    def window(self, tile: Tile) -> Truth:
         marks = self.annotations and self.annotations._replace(shapes=self.marks.shapes[tile])
         drawn = self.drawn and [each[tile] for each in self.drawn]
         return Truth([labels[tile] for labels in self.labels], drawn, marks)

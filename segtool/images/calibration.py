@@ -20,7 +20,7 @@ _SECONDS = {"µs": 1e-6, "us": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1, "sec": 1,
 _SECONDS |= {"seconds": 1, "min": 60, "minute": 60, "minutes": 60, "h": 3600, "hr": 3600}
 _SECONDS |= {"hour": 3600, "hours": 3600}
 
-Measure = tuple[Any, str]  # a number, perhaps as text or None, and its unit
+type Measure = tuple[Any, str]  # a number, perhaps as text or None, and its unit
 
 
 class Calibration(NamedTuple):
@@ -58,6 +58,6 @@ def _length_in(unit: str, length: Measure) -> float | None:
 def _positive(value: Any) -> float | None:
     try:
         number = abs(float(value))  # A stack may run downwards.
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return number if 0 < number < math.inf else None

@@ -20,7 +20,7 @@ _PLANE_AXES = "BVIRHTZ"  # outermost first
 _DTYPES = {"Gray8": "u1", "Bgr24": "u1", "Gray16": "u2", "Bgr48": "u2"}  # the others are floats
 _CACHE = czi.CacheOptions(czi.CacheType.Standard, max_memory_usage=256 * 2**20)
 
-Tile = tuple[int, int, int, int]  # left, top, width and height
+type Tile = tuple[int, int, int, int]  # left, top, width and height
 
 
 def count_scenes(path: Path) -> int:

@@ -30,7 +30,7 @@ def decoding_errors() -> Iterator[None]:
     """Decoders raise almost anything for a damaged file. Turn it all into ImageError."""
     try:
         yield
-    except (ImageError, MemoryError):
+    except ImageError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:

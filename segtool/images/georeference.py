@@ -13,7 +13,7 @@ import numpy as np
 if TYPE_CHECKING:
     from tifffile import TiffPage
 
-Transform = tuple[float, float, float, float, float, float]
+type Transform = tuple[float, float, float, float, float, float]
 
 PIXEL_SCALE, TIE_POINTS, TRANSFORMATION, RPC = 33550, 33922, 34264, 50844
 GEO_KEYS, GEO_DOUBLES, GEO_TEXT = 34735, 34736, 34737
@@ -133,11 +133,11 @@ def _crs_of(geotiff: bytes) -> Any:
         return dataset.crs
 
 
-def is_georeferenced(page: "TiffPage") -> bool:
+def is_georeferenced(page: TiffPage) -> bool:
     return any(code in page.tags for code in _PLACING_TAGS)
 
 
-def read_georeference(page: "TiffPage") -> Georeference | None:
+def read_georeference(page: TiffPage) -> Georeference | None:
     """The page's GeoTIFF tags, if they place it."""
     if not is_georeferenced(page):
         return None

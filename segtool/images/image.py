@@ -13,10 +13,10 @@ from segtool.images.decoding import decoding_errors
 from segtool.images.georeference import Georeference
 from segtool.profiles.planes import source_position
 
-Pixels = NDArray[Any]
-Mask = NDArray[np.bool_]
+type Pixels = NDArray[Any]
+type Mask = NDArray[np.bool_]
 # Height x width x bands in the file's own values, and which pixels hold data (None: all do).
-Window = tuple[Pixels, Mask | None]
+type Window = tuple[Pixels, Mask | None]
 
 ALL = slice(None)
 
@@ -125,11 +125,11 @@ class Image(abc.ABC):
         """The rows and columns of a window, cut to the image."""
         return range(self.header.height)[rows], range(self.header.width)[columns]
 
-    def plane(self, index: int) -> "ImagePlane":
+    def plane(self, index: int) -> ImagePlane:
         """One plane, as `segment_plane` takes it."""
         return ImagePlane(self, index)
 
-    def load(self) -> "ArrayImage":
+    def load(self) -> ArrayImage:
         """Every plane, in memory."""
         if self.header.planes == 1:
             pixels, valid = self.read(0)
@@ -163,7 +163,7 @@ class ArrayImage(Image):
         valid = None if self.valid is None else self.valid[plane, rows, columns]
         return self.pixels[plane, rows, columns], valid
 
-    def load(self) -> "ArrayImage":
+    def load(self) -> ArrayImage:
         return self
 
 

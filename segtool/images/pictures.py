@@ -146,7 +146,7 @@ def _orientation(picture: ImageFile) -> int:
     try:
         # PNG's own getexif would decode the whole picture, to look for EXIF behind it.
         return int(PIL.Image.Image.getexif(picture).get(_ORIENTATION_TAG, 1))
-    except (SyntaxError, ValueError, TypeError, struct.error):
+    except SyntaxError, ValueError, TypeError, struct.error:
         return 1  # Viewers, too, show a picture with broken EXIF as it is stored.
 
 

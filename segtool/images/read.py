@@ -19,7 +19,7 @@ from segtool.images.resampling import on_grid_of
 from segtool.images.stacks import frames_needed, with_planes_as
 from segtool.profiles.schema import InputSettings, Profile
 
-Origin = str | Path | ImageFiles
+type Origin = str | Path | ImageFiles
 
 
 def reading_settings(settings: InputSettings) -> InputSettings:

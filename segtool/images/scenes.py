@@ -26,7 +26,7 @@ def may_hold_scenes(path: str) -> bool:
             return f".{format_name}" in _MICROSCOPE_SUFFIXES
         with open(path, "rb") as file:
             return _has_ome_description(file)
-    except (OSError, ValueError, struct.error):
+    except OSError, ValueError, struct.error:
         return True  # Its reader will tell.
 
 

@@ -101,7 +101,7 @@ def reduced_labels(result: LabelPlane, size: tuple[int, int]) -> Pixels:
     height, width = result.shape
     if size == result.shape:
         return result.label_rows(slice(0, height))
-    down, across = map(centres, result.shape, size)
+    down, across = map(centres, result.shape, size, strict=True)
     parts = []
     for rows in row_bands(height, width):
         within = down[(down >= rows.start) & (down < rows.stop)] - rows.start

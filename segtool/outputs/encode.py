@@ -14,8 +14,8 @@ from segtool.errors import ImageError
 from segtool.images.image import Header, Image, Pixels
 from segtool.images.rows import BAND_ROWS, row_bands
 
-File = Path | io.BytesIO
-RowReader = Callable[[slice], Pixels]  # gives these rows of one plane, at full width
+type File = Path | io.BytesIO
+type RowReader = Callable[[slice], Pixels]  # gives these rows of one plane, at full width
 
 _LONGEST_PNG_SIDE = 1_000_000  # libpng's limit.
 _UNITS_PER_CENTIMETRE = {"nm": 1e7, "µm": 1e4, "mm": 10, "cm": 1}

@@ -64,12 +64,12 @@ def check_kinds(kinds: Iterable[str], profile: Profile) -> None:
             )
 
 
-def is_on_map(georeference: "Georeference | None") -> TypeGuard["Georeference"]:
+def is_on_map(georeference: Georeference | None) -> TypeGuard[Georeference]:
     """Whether an image's polygons are a GeoPackage. Control points alone do not place them."""
     return georeference is not None and georeference.transform is not None
 
 
-def check_extras(kinds: Collection[str], georeference: "Georeference | None") -> None:
+def check_extras(kinds: Collection[str], georeference: Georeference | None) -> None:
     """Raise ImageError if an output of this image needs packages that are not installed."""
     needs_geo = "polygons" in kinds and is_on_map(georeference)
     if needs_geo and not all(map(importlib.util.find_spec, ("pyogrio", "rasterio"))):

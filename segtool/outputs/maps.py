@@ -1,7 +1,5 @@
 """Outputs that hold one number per pixel: labels, objects, classes, atoms, edges and the like."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, cast

@@ -1,7 +1,5 @@
 """Each region in its mean colour."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import starmap

@@ -26,7 +26,7 @@ from segtool.profiles.schema import Profile
 from segtool.stages.linking.spans import Overlaps, Spans, cut_by
 from segtool.structures.boundaries import distinct
 
-Table = dict[str, Array]
+type Table = dict[str, Array]
 
 # These follow all others, even in a table that joins images with different bands.
 LATER_COLUMNS = (

@@ -25,7 +25,7 @@ class ShapeSums(NamedTuple):
     yy: Array
 
     @classmethod
-    def zeros(cls, labels: int) -> "ShapeSums":
+    def zeros(cls, labels: int) -> ShapeSums:
         """The second moments are floats: a long mosaic's would overflow 64-bit integers."""
         return cls(*np.zeros((8, labels), np.int64), *np.zeros((3, labels), np.float64))
 

@@ -35,7 +35,7 @@ _MODULES = {
 def render(
     kind: str,
     image: Image,
-    results: Sequence["Segmentation"],
+    results: Sequence[Segmentation],
     profile: Profile | None = None,
     path: Path | None = None,
 ) -> Output:

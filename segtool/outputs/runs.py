@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from segtool.structures.compiled import kernel
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 _STRIP_PIXELS = 1 << 18
 

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,8 +20,7 @@ from segtool.stages.linking.tracking import Frame, Tracker
 from segtool.stages.smoothing import fill_no_data
 from segtool.structures.arrays import Array, Bytes, Indices
 
-Evidence = Frame | Sections
-Item = TypeVar("Item")
+type Evidence = Frame | Sections
 
 _QUIET_SIGMA = 1.0  # pixels
 
@@ -49,7 +48,7 @@ def with_neighbours(triple: Sequence[WorkingImage]) -> WorkingImage:
     return dataclasses.replace(own, pixels=np.ascontiguousarray(np.dstack(bands)))
 
 
-def with_either_side(items: Iterable[Item]) -> Iterator[tuple[Item, Item, Item]]:
+def with_either_side[Item](items: Iterable[Item]) -> Iterator[tuple[Item, Item, Item]]:
     """Each item between the one before and the one after. An end is its own neighbour."""
     stream = iter(items)
     before = own = next(stream)

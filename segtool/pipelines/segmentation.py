@@ -42,7 +42,7 @@ class Segmentation:
     notes: tuple[str, ...] = ()
     scale: float = 1.0  # the working size over the full size
     # A method that does not judge the background names a result that does, to be made if needed.
-    background: "Background | Callable[[], Segmentation] | None" = None
+    background: Background | Callable[[], Segmentation] | None = None
     atom_classes: AtomClasses | None = None
 
     @property
@@ -160,7 +160,7 @@ class Segmentation:
             raise UsageError(f"cut needs a whole number of regions from 1 up, not {regions!r}.")
         return self.stopped_at(int(regions)).labels
 
-    def stopped_at(self, regions: int) -> "Segmentation":
+    def stopped_at(self, regions: int) -> Segmentation:
         stop = self.tree.merges_for(regions)
         found, notes = self.tree.atoms - stop, ()
         if found == regions:

@@ -2,14 +2,12 @@
 
 import os
 import pickle
-from typing import BinaryIO, Generic, TypeVar, cast
+from typing import BinaryIO, cast
 
 import imagecodecs
 
-Value = TypeVar("Value")
 
-
-class Spool(Generic[Value]):
+class Spool[Value]:
     """`file` is an empty temporary file of this process alone. Threads may read together."""
 
     def __init__(self, file: BinaryIO) -> None:

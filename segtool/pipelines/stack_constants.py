@@ -49,7 +49,7 @@ def map_stack(sample: Sequence[ArrayPlane], settings: InputSettings) -> MappedSc
 
 def stack_scale(
     sample: Sequence[ArrayPlane], mapped: MappedScene, profile: LearnedProfile, work: Work
-) -> "Scale":
+) -> Scale:
     """The median of the scales of a few planes, among those that show the most."""
     from segtool.pipelines.learned import find_scale
     from segtool.pipelines.model import load_model

@@ -4,13 +4,10 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from segtool.pipelines.scale import Scale
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -18,9 +15,11 @@ class Work:
     cache: dict[str, Any] | None = None
     threads: int = 1
     progress: Callable[[int, int], None] | None = None  # tiles done in this pass, and in all
-    scale: "Scale | None" = None  # the working scale, if the image is a plane of a stack
+    scale: Scale | None = None  # the working scale, if the image is a plane of a stack
 
-    def shared(self, stage: str, settings: Hashable, compute: Callable[[], Result]) -> Result:
+    def shared[Result](
+        self, stage: str, settings: Hashable, compute: Callable[[], Result]
+    ) -> Result:
         """A stage's result, kept until the stage is asked for with other settings."""
         if self.cache is None:
             return compute()
@@ -29,7 +28,9 @@ class Work:
             self.cache[stage] = (settings, compute())
         return cast(Result, self.cache[stage][1])
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """Results in order. Kernels release the interpreter's lock, so threads use every core."""
         if self.threads == 1:
             yield from map(function, items)
@@ -37,7 +38,9 @@ class Work:
         with ThreadPoolExecutor(self.threads) as pool:
             yield from pool.map(function, items)
 
-    def stream(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def stream[Item, Result](
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """As `map`, but it takes only a few items ahead of the result that is being used."""
         if self.threads == 1:
             yield from map(function, items)
@@ -51,7 +54,7 @@ class Work:
             while waiting:
                 yield waiting.popleft().result()
 
-    def over_tiles(
+    def over_tiles[Item, Result](
         self, function: Callable[[Item], Result], tiles: Sequence[Item]
     ) -> Iterator[Result]:
         for done, result in enumerate(self.map(function, tiles), 1):

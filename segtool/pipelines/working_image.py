@@ -49,7 +49,7 @@ class Scene(Protocol):
     @property
     def constants(self) -> ImageConstants: ...
 
-    def window(self, rows: slice, columns: slice) -> "WorkingImage": ...
+    def window(self, rows: slice, columns: slice) -> WorkingImage: ...
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class WorkingImage:
     def shape(self) -> tuple[int, int]:
         return self.pixels.shape[0], self.pixels.shape[1]
 
-    def window(self, rows: slice, columns: slice) -> "WorkingImage":
+    def window(self, rows: slice, columns: slice) -> WorkingImage:
         valid = None if self.valid is None else self.valid[rows, columns]
         return WorkingImage(self.pixels[rows, columns], valid, self.constants)
 

@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     comment: str = ""
 
 
-Layer = dict[str, Entry]
+type Layer = dict[str, Entry]
 
 
 def parse_value(text: str) -> object:

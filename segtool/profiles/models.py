@@ -50,7 +50,7 @@ def has_classes(profile: Profile) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return f"{CLASS_NAMES}.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except OSError, zipfile.BadZipFile:
         return False  # Loading the model says what is wrong with it.
 
 

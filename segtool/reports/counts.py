@@ -11,7 +11,7 @@ from segtool.reports.export import Export
 from segtool.reports.table import ImageTable, image_table
 from segtool.store.records import Record
 
-Row = dict[str, object]
+type Row = dict[str, object]
 
 _COLUMNS = ("image", "plane", "count", "area_total", "area_median")
 _PHYSICAL_COLUMNS = ("area_physical_total", "area_physical_median", "area_unit")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from segtool.batch.request import Listener
 from segtool.errors import ImageError, UsageError
@@ -13,8 +13,6 @@ from segtool.outputs.regions import measure_shapes, touches_border
 from segtool.outputs.runs import find_runs
 from segtool.reports.selection import Metadata, Selection
 from segtool.store.records import Record
-
-Result = TypeVar("Result")
 
 
 class Region(NamedTuple):
@@ -38,7 +36,7 @@ class Export:
     failed: set[str] = field(default_factory=set)
     without_pixels: set[str] = field(default_factory=set)
 
-    def each(self, convert: Callable[[Record], Result]) -> Iterator[tuple[Record, Result]]:
+    def each[Result](self, convert: Callable[[Record], Result]) -> Iterator[tuple[Record, Result]]:
         """Convert every image. One that cannot be converted is named, and the rest go on."""
         self.listener.begin(len(self.records))
         try:
@@ -74,6 +72,6 @@ def measure_selected(plane: LabelPlane, selection: Selection) -> list[Region]:
     # Asking for a background that no run has judged would segment the image.
     is_background = plane.is_background[labels] if selection.no_background else labels < 0
     columns = (labels, sums.area, sums.top, sums.left, sums.bottom, sums.right)
-    regions = map(Region, *(column.tolist() for column in columns))
+    regions = map(Region, *(column.tolist() for column in columns), strict=True)
     facts = zip(regions, touches_border(runs, sums).tolist(), is_background.tolist(), strict=True)
     return [region for region, *flags in facts if selection.keeps(region.area, *flags)]

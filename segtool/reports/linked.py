@@ -27,7 +27,7 @@ from segtool.stages.linking.spans import Spans
 from segtool.store.records import Record
 from segtool.store.stored import open_linked, open_source
 
-Row = dict[str, object]
+type Row = dict[str, object]
 
 
 def linked_chunks(export: Export) -> Iterator[bytes]:

@@ -82,7 +82,7 @@ class Previews(NamedTuple):
                 if REPORT_PICTURE.fullmatch(name):
                     Path(self.folder, name).unlink(missing_ok=True)
 
-    def _of_result(self, subject: Subject, sources: "_Sources") -> Preview:
+    def _of_result(self, subject: Subject, sources: _Sources) -> Preview:
         out, record, truth = subject
         if record is None or record.status in ("failed", "pending") or not record.files:
             return Preview({}, {})
@@ -101,7 +101,7 @@ class Previews(NamedTuple):
             None if result.record is record else result.record,
         )
 
-    def _regions(self, result: "_Result", sources: "_Sources") -> Preview:
+    def _regions(self, result: _Result, sources: _Sources) -> Preview:
         names = _names(result.key, thumbnail="jpg", regions="js")
         if (summary := self._kept(names, "regions")) is not None:
             return Preview(names, summary)
@@ -114,7 +114,7 @@ class Previews(NamedTuple):
         self._save_script(names["regions"], drawing)
         return Preview(names, drawing.summary)
 
-    def _regions_without_source(self, result: "_Result") -> Preview:
+    def _regions_without_source(self, result: _Result) -> Preview:
         record = result.record
         saved = [file for file in record.files if file.kind in ("overlay", "mean")]
         names = _names(f"{result.key} {[f.checksum for f in saved]}", thumbnail="jpg", regions="js")
@@ -136,7 +136,7 @@ class Previews(NamedTuple):
         self._save_script(names["regions"], drawing)
         return Preview(names, drawing.summary, _NO_SOURCE)
 
-    def _other_planes(self, result: "_Result", sources: "_Sources") -> Preview:
+    def _other_planes(self, result: _Result, sources: _Sources) -> Preview:
         """A script for each further plane of a stack that the viewer steps to."""
         record = result.record
         names = _plane_names(result.key, "regions", record)
@@ -154,7 +154,7 @@ class Previews(NamedTuple):
             self._save_script(name, scenes.Drawing({}, detail))
         return Preview(_by_role("regions", names), {})
 
-    def _truth(self, result: "_Result", truth: TruthFile) -> Preview:
+    def _truth(self, result: _Result, truth: TruthFile) -> Preview:
         key = f"{result.key} {truth.checksum} {truth.partial}"
         others = _plane_names(key, "truth", result.record)
         names = _names(key, truth="js") | _by_role("truth", others)

@@ -12,7 +12,7 @@ from segtool.outputs.csv_text import as_stored
 from segtool.store.files import checksum_if_readable
 from segtool.store.records import Record
 
-Key = tuple[str, str]  # a sweep setting's folder ("" in a run), and an image's name
+type Key = tuple[str, str]  # a sweep setting's folder ("" in a run), and an image's name
 
 _ARCHIVE_ROUNDING_SECONDS = 2
 
@@ -59,7 +59,7 @@ def _newer_than_labels(path: Path, records: Mapping[Key, Record]) -> dict[Key, d
                 for row in csv.DictReader(table)
                 if (key := wanted.get((row.get("setting", ""), row["image"])))
             }
-    except (OSError, ValueError, KeyError, csv.Error):
+    except OSError, ValueError, KeyError, csv.Error:
         return {}  # absent, or no longer a table of scores
 
 

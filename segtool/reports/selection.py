@@ -21,7 +21,7 @@ class Selection(NamedTuple):
             return False
         return self.min_area <= area <= (self.max_area or math.inf)
 
-    def of_objects(self) -> "Selection":
+    def of_objects(self) -> Selection:
         return self._replace(no_background=True)
 
 

@@ -16,7 +16,7 @@ class Level(NamedTuple):
     pixels: Bytes  # H x W x bands
     valid: Flags | None
 
-    def padded(self, multiple: int) -> "Level":
+    def padded(self, multiple: int) -> Level:
         """With the last row and column repeated until each side is a multiple of this."""
         padding = [(0, -length % multiple) for length in self.pixels.shape[:2]]
         if padding == [(0, 0), (0, 0)]:

@@ -17,7 +17,7 @@ from segtool.errors import SegtoolError
 WORK_FOLDER = ".segtool-work"
 
 # What goes into a file: its bytes, or a finished temporary file, which is moved and not copied.
-Content = bytes | Path
+type Content = bytes | Path
 
 
 class OutputError(SegtoolError):

@@ -35,11 +35,11 @@ def read_marker(out: str | Path) -> Marker:
     path, is_damaged = Path(out, MARKER), False
     try:
         marker = msgspec.convert(json.loads(path.read_bytes()), Marker)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         marker = Marker()
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
-    except (ValueError, msgspec.ValidationError):
+    except ValueError, msgspec.ValidationError:
         marker, is_damaged = Marker(), True
     check_format(marker.format_version, str(path))
     if not marker.root and (records := read_records(out)):

@@ -47,7 +47,7 @@ def read_manifest(out: str | Path) -> Manifest | None:
         fields = json.loads(path.read_bytes())
         check_format(fields["format_version"], str(path))
         return msgspec.convert(fields, Manifest)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except UsageError:
         raise

@@ -23,9 +23,9 @@ def read_promises(out: str | Path) -> dict[str, str]:
     """Each image's path from OUT, by NAME. Some may have got a record since they were listed."""
     try:
         return msgspec.convert(json.loads(Path(out, PROMISES).read_bytes()), dict[str, str])
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
-    except (ValueError, msgspec.ValidationError):
+    except ValueError, msgspec.ValidationError:
         # A run was under way, and nothing says how far it got. The next one drops this entry.
         return {"(unknown images)": "(unknown)"}
 

@@ -17,7 +17,7 @@ from segtool.store.records import Record, WrittenFile, encode, read_record, reco
 from segtool.store.sources import Source, SourceState, file_name
 
 # The suffix and the content of each kind of output.
-Outputs = Mapping[str, tuple[str, files.Content]]
+type Outputs = Mapping[str, tuple[str, files.Content]]
 
 _FAULTS_OF_ONE_NAME = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ)
 _CLOCK_STEP_NS = 2 * 10**9  # of the coarsest file systems

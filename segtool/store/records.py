@@ -23,7 +23,7 @@ from segtool.store.sources import Likeness, SourceFile, SourceState, compare, im
 
 FORMAT_VERSION = 1
 
-Status = Literal["done", "failed", "pending", "missing"]
+type Status = Literal["done", "failed", "pending", "missing"]
 
 
 class WrittenFile(Struct, frozen=True, gc=False):
@@ -184,7 +184,7 @@ def read_record(out: str | Path, name: str) -> Record | None:
     try:
         fields = json.loads(content)
         format_version = int(fields["format_version"])
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         return None
     check_format(format_version, path)
     try:

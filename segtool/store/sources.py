@@ -12,7 +12,7 @@ from segtool.images.files import ImageFiles
 from segtool.store.files import checksum_if_readable
 
 # `unknown`: a file has its old size and time, but its content cannot be read to make sure.
-Likeness = Literal["same", "changed", "unknown"]
+type Likeness = Literal["same", "changed", "unknown"]
 
 
 class SourceState(Struct, frozen=True, gc=False):
@@ -23,10 +23,10 @@ class SourceState(Struct, frozen=True, gc=False):
     ctime_ns: int
 
     @classmethod
-    def of(cls, status: os.stat_result) -> "SourceState":
+    def of(cls, status: os.stat_result) -> SourceState:
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
-    def looks_like(self, other: "SourceState") -> bool:
+    def looks_like(self, other: SourceState) -> bool:
         """Equal but for the change time, which `chmod` and backups move too."""
         return (self.size, self.mtime_ns) == (other.size, other.mtime_ns)
 

@@ -50,7 +50,7 @@ class _Shared:
         return self.open_files.enter_context(open_linked(self.out, self.record))
 
     @cached_property
-    def judge(self) -> "Callable[[int], Segmentation] | None":
+    def judge(self) -> Callable[[int], Segmentation] | None:
         """Gives the result of `default` for a plane, as a run would have. None with no source."""
         from segtool.pipelines.api import segment_plane
 

@@ -1,16 +1,16 @@
 """Names for the arrays that pass between stages."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Bytes: TypeAlias = NDArray[np.uint8]
-Flags: TypeAlias = NDArray[np.bool_]
-Floats: TypeAlias = NDArray[np.float32]
-Indices: TypeAlias = NDArray[np.int32]
-Totals: TypeAlias = NDArray[np.int64]
-Labels: TypeAlias = NDArray[np.int32]  # H x W; 1..N, and 0 for no data
-Map: TypeAlias = Callable[..., Iterable[Any]]  # like `map`, perhaps on several threads
+type Array = NDArray[Any]
+type Bytes = NDArray[np.uint8]
+type Flags = NDArray[np.bool_]
+type Floats = NDArray[np.float32]
+type Indices = NDArray[np.int32]
+type Totals = NDArray[np.int64]
+type Labels = NDArray[np.int32]  # H x W; 1..N, and 0 for no data
+type Map = Callable[..., Iterable[Any]]  # like `map`, perhaps on several threads

@@ -5,27 +5,25 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numba
 
 from segtool.structures.kernel_cache import keep_on_disk
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing: their callers do. That lets Numba drop reference counting, which
 # otherwise costs more than the work in a helper that takes a named tuple of arrays.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk. It must not allocate."""
     compiled = numba.njit(**_OPTIONS)(function)
     keep_on_disk(compiled, _source_digest(Path(inspect.getfile(function)).parent))
     return cast(Function, compiled)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call. It is inlined into them."""
     compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
     compile_for = compiled.compile

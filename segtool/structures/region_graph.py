@@ -24,10 +24,10 @@ class RegionGraph(NamedTuple):
     gradient: Floats  # summed along the boundary
     boundary_cues: Floats
 
-    def copy(self) -> "RegionGraph":
+    def copy(self) -> RegionGraph:
         return RegionGraph._make(field.copy() for field in self)
 
-    def with_boundaries(self, chosen: Array) -> "RegionGraph":
+    def with_boundaries(self, chosen: Array) -> RegionGraph:
         return self._replace(
             **{name: getattr(self, name)[chosen] for name in ("ends", *BOUNDARY_FIELDS)}
         )

@@ -18,11 +18,11 @@ class Tile(NamedTuple):
     def origin(self) -> tuple[int, int]:
         return self.rows.start, self.columns.start
 
-    def shifted(self, origin: tuple[int, int]) -> "Tile":
+    def shifted(self, origin: tuple[int, int]) -> Tile:
         """The same pixels, counted from this row and column."""
         return Tile(*(slice(s.start - by, s.stop - by) for s, by in zip(self, origin, strict=True)))
 
-    def widened(self, margin: int, shape: tuple[int, int]) -> "Tile":
+    def widened(self, margin: int, shape: tuple[int, int]) -> Tile:
         spans = zip(self, shape, strict=True)
         return Tile(*(slice(max(s.start - margin, 0), min(s.stop + margin, n)) for s, n in spans))
 

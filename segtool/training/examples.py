@@ -28,7 +28,7 @@ class Plane(NamedTuple):
     image: WorkingImage
     truth: Truth
 
-    def window(self, tile: Tile) -> "Plane":
+    def window(self, tile: Tile) -> Plane:
         return Plane(self.image.window(*tile), self.truth.window(tile))
 
 

@@ -13,8 +13,9 @@ from segtool.structures.tiled_labels import Tile
 from segtool.training.examples import Plane
 from segtool.training.facts import Facts
 
-Key = tuple[str, int]  # an image's name, and the place of one of its planes among those with data
-Unit = Literal["images", "windows", "shapes"]
+# an image's name, and the place of one of its planes among those with data
+type Key = tuple[str, int]
+type Unit = Literal["images", "windows", "shapes"]
 
 MOST_FITTED, MOST_SCORED = 100, 20  # planes
 

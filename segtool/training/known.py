@@ -21,7 +21,7 @@ class Known(NamedTuple):
     counts: Array
 
     @staticmethod
-    def of_regions(regions: Labels, count: int, marks: Marks) -> "Known":
+    def of_regions(regions: Labels, count: int, marks: Marks) -> Known:
         """For regions 0..count."""
         strokes = np.unique([name.casefold() for name in marks.names], return_inverse=True)[1]
         kinds = [marks.kinds == kind for kind in (OUTLINE, GROUND, CLASS_STROKE)]
@@ -30,7 +30,7 @@ class Known(NamedTuple):
         counts[:, _AREA] = counts.sum(axis=1)
         return Known(counts)
 
-    def grouped(self, numbers: Indices) -> "Known":
+    def grouped(self, numbers: Indices) -> Known:
         """After each region r has become part of region `numbers[r]`."""
         return Known(grouped(self.counts, numbers))
 

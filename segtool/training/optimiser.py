@@ -18,7 +18,7 @@ class Samples(NamedTuple):
     weights: Floats
 
     @staticmethod
-    def joined(parts: list["Samples"]) -> "Samples":
+    def joined(parts: list[Samples]) -> Samples:
         return Samples(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
 

@@ -22,7 +22,7 @@ class Overlaps(NamedTuple):
     table: Any  # sparse
     truth_of_column: Array
 
-    def grouped(self, numbers: Indices) -> "Overlaps":
+    def grouped(self, numbers: Indices) -> Overlaps:
         """After each region r has become part of region `numbers[r]`."""
         ones = np.ones(len(numbers), np.float32)
         grouping = scipy.sparse.csr_array((ones, (numbers, np.arange(len(numbers)))))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -39,8 +39,6 @@ MODEL = "model.npz"
 MOST_TRIALS = 5  # planes on which each starting model is tried
 # A few outlines compare two models only roughly, and the first is the better on most objects.
 FIRST_MODELS_LEAD = 0.1
-
-Result = TypeVar("Result")
 
 
 class Options(NamedTuple):
@@ -139,7 +137,7 @@ class _Reader:
     threads: int
     listener: Listener
 
-    def each(
+    def each[Result](
         self, keys: Sequence[Key] | None, task: Callable[[Key, Plane], Result]
     ) -> dict[Key, Result]:
         """The task's result for these planes, or for all. A UsageError names bad images."""

@@ -76,7 +76,7 @@ def views_of(
 def _reduced(plane: Plane, ratio: float) -> Plane:
     image, marks = plane.image, plane.truth.marks
     height, width = (math.ceil(length * ratio) for length in image.shape)
-    nearest = np.ix_(*map(centres, image.shape, (height, width)))
+    nearest = np.ix_(*map(centres, image.shape, (height, width), strict=True))
     shapes = marks.shapes[nearest]
     # Sampling would lose strokes that are thinner than the new pixels.
     rows, columns = np.nonzero(np.isin(marks.kinds, (GROUND, CLASS_STROKE))[marks.shapes])

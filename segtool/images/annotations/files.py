@@ -23,7 +23,7 @@ def looks_like_annotations(path: Path) -> bool:
         if suffix == ".zip":
             with zipfile.ZipFile(path) as archive:
                 return any(map(is_roi_entry, archive.namelist()))
-    except (OSError, zipfile.BadZipFile):
+    except OSError, zipfile.BadZipFile:
         return True  # so that it fails by name, instead of being left out
     return suffix in ANNOTATION_SUFFIXES
 

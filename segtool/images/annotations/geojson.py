@@ -16,8 +16,8 @@ from segtool.images.annotations.shapes import (
 )
 from segtool.images.image import Header
 
-Json = Mapping[str, Any]
-Placing = Callable[[Any], Points]  # from a list of the file's coordinates to pixels
+type Json = Mapping[str, Any]
+type Placing = Callable[[Any], Points]  # from a list of the file's coordinates to pixels
 
 CLASS_FIELDS = ("classification", "class", "class_name", "classname", "category", "label", "name")
 _LONGITUDE_AND_LATITUDE = "OGC:CRS84"

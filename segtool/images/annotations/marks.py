@@ -21,7 +21,7 @@ class Marks(NamedTuple):
     names: tuple[str, ...]  # the shape's class, or ""
 
     @staticmethod
-    def of_labels(labels: NDArray[np.integer[Any]]) -> "Marks":
+    def of_labels(labels: NDArray[np.integer[Any]]) -> Marks:
         """Each value but 0 as an outline with no class."""
         values = np.union1d(labels, [0])
         kinds = np.where(values == 0, UNMARKED, OUTLINE).astype(np.uint8)
@@ -41,7 +41,7 @@ class Marks(NamedTuple):
         """Each shape's pixels."""
         return np.bincount(self.shapes.ravel(), minlength=len(self.kinds))
 
-    def only(self, kept: Mask) -> "Marks":
+    def only(self, kept: Mask) -> Marks:
         """As if no other shapes had been drawn. `kept` has a flag for each number."""
         return self._replace(shapes=np.where(kept[self.shapes], self.shapes, 0))
 

@@ -15,7 +15,7 @@ from segtool.errors import ImageError
 from segtool.images.image import Header, Mask
 from segtool.structures.tiled_labels import Tile
 
-Points = NDArray[np.float64]  # N x 2
+type Points = NDArray[np.float64]  # N x 2
 
 BACKGROUND, IGNORED = "background", "ignore"
 STROKE_WIDTH = 3  # pixels, where the file gives none

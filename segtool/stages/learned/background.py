@@ -17,7 +17,7 @@ from segtool.stages.learned.region_cues import (
 from segtool.structures.arrays import Array, Flags, Floats
 from segtool.structures.region_graph import RegionGraph
 
-Features = dict[str, Array]  # each with the floor added under which it counts for little
+type Features = dict[str, Array]  # each with the floor added under which it counts for little
 
 
 def judge_background(regions: RegionGraph, network: Network) -> Flags:

@@ -31,7 +31,7 @@ class Sections(NamedTuple):
     contrast: Floats
 
     @classmethod
-    def of(cls, labels: Labels, is_background: Flags, grey: Bytes) -> "Sections":
+    def of(cls, labels: Labels, is_background: Flags, grey: Bytes) -> Sections:
         has_data = labels > 0
         is_object = has_data & ~is_background[labels]
         inner = is_object.copy()
@@ -45,7 +45,7 @@ class Sections(NamedTuple):
         level = np.float32(np.median(ground) if ground.size else 0)
         return cls(is_object, has_data, depth, np.abs(grey - level) + 1)
 
-    def mended(self, below: "Sections", above: "Sections") -> "Sections":
+    def mended(self, below: Sections, above: Sections) -> Sections:
         """With what both neighbours show and this plane missed or cut, unless it is dim there."""
         is_seen = self.has_data & (
             self.contrast >= _DIMMEST_MISSED * np.minimum(below.contrast, above.contrast)

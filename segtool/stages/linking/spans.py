@@ -8,7 +8,7 @@ from segtool.structures.arrays import Array, Bytes, Indices, Labels, Totals
 from segtool.structures.boundaries import distinct
 from segtool.structures.compiled import helper, kernel, unsigned
 
-Shape = tuple[int, int, int]  # planes, rows and columns
+type Shape = tuple[int, int, int]  # planes, rows and columns
 
 
 class Spans(NamedTuple):
@@ -19,19 +19,19 @@ class Spans(NamedTuple):
     label: Indices
 
     @classmethod
-    def of(cls, labels: Array) -> "Spans":
+    def of(cls, labels: Array) -> Spans:
         """Those of a whole plane."""
         spans = _room_for(labels.size)
         return spans.where(slice(_encode(np.require(labels, np.int32, ["C", "W"]), spans))).copy()
 
     @classmethod
-    def joined(cls, parts: "list[Spans]") -> "Spans":
+    def joined(cls, parts: list[Spans]) -> Spans:
         return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
-    def where(self, chosen: Array | slice) -> "Spans":
+    def where(self, chosen: Array | slice) -> Spans:
         return Spans(self.start[chosen], self.length[chosen], self.label[chosen])
 
-    def renumbered(self, numbers: Array) -> "Spans":
+    def renumbered(self, numbers: Array) -> Spans:
         return self._replace(label=numbers[self.label].astype(np.int32))
 
     def painted(self, width: int) -> Labels:
@@ -43,12 +43,12 @@ class Spans(NamedTuple):
         return np.array([self.length, self.label], np.int32)
 
     @classmethod
-    def unpacked(cls, packed: Indices, first: int = 0) -> "Spans":
+    def unpacked(cls, packed: Indices, first: int = 0) -> Spans:
         """`first` is where the plane starts in its volume."""
         length = packed[0].astype(np.int64)
         return cls(np.cumsum(length) - length + first, length, packed[1])
 
-    def copy(self) -> "Spans":
+    def copy(self) -> Spans:
         return Spans(self.start.copy(), self.length.copy(), self.label.copy())
 
     def moments(self, shape: Shape, count: int) -> tuple[Array, Array]:
@@ -62,7 +62,7 @@ class Spans(NamedTuple):
         _add_values(self, values.ravel(), area, totals)
         return np.asarray(totals / np.maximum(area, 1))
 
-    def shifted(self, shifts: Totals, shape: Shape) -> "Spans":
+    def shifted(self, shifts: Totals, shape: Shape) -> Spans:
         """Each label moved by its planes, rows and columns, and cut to the volume."""
         moved = _room_for(len(self.start))
         return moved.where(slice(_shift(self, shifts, shape, moved)))
@@ -99,14 +99,14 @@ class Overlaps(NamedTuple):
     area: Array
 
     @classmethod
-    def of(cls, pieces: Spans, under: Indices) -> "Overlaps":
+    def of(cls, pieces: Spans, under: Indices) -> Overlaps:
         """From what `cut_by` returns."""
         keys = pieces.label.astype(np.int64) << 32 | under
         pairs = distinct(keys.copy())
         area = np.bincount(np.searchsorted(pairs, keys), pieces.length, len(pairs))
         return cls(pairs >> 32, pairs & 0xFFFFFFFF, area)
 
-    def swapped(self) -> "Overlaps":
+    def swapped(self) -> Overlaps:
         return Overlaps(self.label, self.mask, self.area)
 
     def commonest(self, count: int) -> tuple[Array, Array]:

@@ -38,7 +38,7 @@ class _Forest(NamedTuple):
     steps: Totals
     k: float
 
-    def renumbered(self) -> "_Forest":
+    def renumbered(self) -> _Forest:
         """The same components with no gaps between their numbers, which keeps them in the cache."""
         roots = renumber_components(self.ids, self.parent)
         return self._replace(parent=self.parent[roots], limit=self.limit[roots])

@@ -7,7 +7,7 @@ import os
 import queue
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
@@ -96,9 +96,12 @@ class ClusterWorkers:
         from distributed import KilledWorker
 
         try:
-            future = self._next_finished()
+            future = self._wait_for(self._finished.get)
             task = self._tasks.pop(future)
-            outcomes: list[Outcome] = future.result()
+            if future.status == "error":
+                raise future.exception()
+            # A result that dies with its worker is made again, so this can be a wait too.
+            outcomes: list[Outcome] = self._wait_for(future.result)
             self._count_threads()
         except KilledWorker:
             return task, None
@@ -118,12 +121,12 @@ class ClusterWorkers:
         with contextlib.suppress(OSError):
             self._client.close(timeout=1)
 
-    def _next_finished(self) -> Any:
+    def _wait_for(self, fetch: Callable[..., Any]) -> Any:
         """Dask itself would hold the tasks for ever, in case a worker joins."""
         last_worker_seen = time.monotonic()
         while True:
-            with contextlib.suppress(queue.Empty):
-                return self._finished.get(timeout=_POLL_SECONDS)
+            with contextlib.suppress(queue.Empty, TimeoutError):
+                return fetch(timeout=_POLL_SECONDS)
             if self._client.nthreads():
                 last_worker_seen = time.monotonic()
             elif time.monotonic() - last_worker_seen > _RESTART_SECONDS:

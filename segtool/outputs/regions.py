@@ -158,7 +158,7 @@ def _stack_columns(result: LabelPlane, labels: Array) -> Table:
     columns = {axis: np.full(len(labels), index) for axis, index in result.position.items()}
     if result.read_linked:
         own, linked = Spans.of(result.label_rows(slice(None))), Spans.of(result.read_linked())
-        commonest, _ = Overlaps.of(*cut_by(own, linked)).commonest(own.label.max() + 1)
+        commonest, _ = Overlaps.of(*cut_by(own, linked)).commonest(int(own.label.max()) + 1)
         columns["linked"] = commonest[labels]
     return columns
 

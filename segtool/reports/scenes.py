@@ -112,7 +112,8 @@ def _linked_noun(record: Record) -> str:
 
 def _reduced(labels: Array, record: Record) -> Array:
     size = fitted_size(record.height, record.width)
-    return labels[np.ix_(*map(centres, labels.shape, size, strict=True))]
+    reduced: Array = labels[np.ix_(*map(centres, labels.shape, size, strict=True))]
+    return reduced
 
 
 def draw_thumbnail(record: Record, picture: Array, shown: Array, *, outline: bool = True) -> bytes:

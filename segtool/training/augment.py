@@ -66,13 +66,17 @@ def random_exposure(rng: np.random.Generator, image: Bytes, strength: float = 1.
     most = min(max(1.1 / (float(np.ptp(light)) + 1e-3), 1), 4)
     gain = log_uniform(rng, 0.5 ** (strength * rng.choice([1, 1, 2])), most**strength)
     light = (light - mean) * gain + mean
-    light += rng.uniform(*sorted([-light.min(), 1 - light.max()])) * strength * rng.random()
+    light += (
+        rng.uniform(*sorted([-float(light.min()), float(1 - light.max())]))
+        * strength
+        * rng.random()
+    )
     if rng.random() < 0.2 * strength:
         light = np.atleast_3d(cv2.GaussianBlur(light, (0, 0), rng.uniform(0.5, 1.5)))
     if rng.random() < 0.55 * strength:
         noise = rng.standard_normal(light.shape[: rng.choice([2, 3])], np.float32)
         noise = np.atleast_3d(
-            cv2.GaussianBlur(noise, (0, 0), rng.choice([0.1, rng.uniform(0.4, 1.2)]))
+            cv2.GaussianBlur(noise, (0, 0), float(rng.choice([0.1, rng.uniform(0.4, 1.2)])))
         )
         contrast = float(np.ptp(light[::2, ::2]))
         light += noise * np.float32(log_uniform(rng, 0.008, 0.1) * contrast / noise.std())

@@ -200,7 +200,7 @@ def background_samples(network: Network, lesson: Lesson, rng: np.random.Generato
         area = regions.area[1:]
         share = np.bincount(tree.numbers(tree.stop), lesson.background)[1:] / area
         # A count needs every region right, and a picture the large ones.
-        weights = lesson.weight * (1 / np.sqrt(len(area) + 10) + area / max(area.sum(), 1))
+        weights = lesson.weight * (1 / np.sqrt(len(area) + 10) + area / np.maximum(area.sum(), 1))
         targets = (3 * share - 1).clip(0, 1)
         features = background_features(regions)
         if lesson.known is not None:

@@ -108,7 +108,7 @@ def _random_layer(shape: tuple[int, int], rng: np.random.Generator) -> Array:
     return layer
 
 
-def _rescale_inputs(network: Network, shift: Floats, scale: Floats) -> list[Array]:
+def _rescale_inputs(network: Network, shift: Array, scale: Array) -> list[Array]:
     """The same function, of (x - shift) / scale."""
     weights, biases = network.first[:-1], network.first[-1]
     first = np.vstack([weights * scale[:, None], biases + shift @ weights])

@@ -69,7 +69,8 @@ def placing(crs: str | None, header: Header) -> Placing:
                     points = np.column_stack(warp.transform(given, own, *points.T))
             except CPLE_BaseError:  # The image's projection does not reach there.
                 return np.full_like(points, _OFF_THE_MAP)
-        return np.nan_to_num((points - (x, y)) @ inverse, False, *[_OFF_THE_MAP] * 3)
+        pixels: Points = (points - (x, y)) @ inverse
+        return np.nan_to_num(pixels, False, *[_OFF_THE_MAP] * 3)
 
     return place
 

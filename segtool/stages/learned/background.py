@@ -47,7 +47,7 @@ def _shape_features(regions: RegionGraph, area: Array, means: Array) -> Features
     on_frame = cues[:, ON_FRAME]
     outline = np.maximum(sides + on_frame, 1)
     x, y, xx, yy, xy = regions.moments.T / area
-    periphery = 0.0
+    periphery = np.zeros_like(x)
     for place, squared in ((x, xx), (y, yy)):
         middle = np.average(place, weights=regions.area)
         away = squared - 2 * middle * place + middle**2 + 1 / 12
@@ -58,7 +58,7 @@ def _shape_features(regions: RegionGraph, area: Array, means: Array) -> Features
     return {
         "region.area": np.minimum(area, 1e5) + 4,
         "region.on_frame": on_frame / outline + 0.05,
-        "region.frame_share": on_frame / max(on_frame.sum(), 1) + 0.02,
+        "region.frame_share": on_frame / np.maximum(on_frame.sum(), 1) + 0.02,
         "region.periphery": periphery + 0.3,
         "region.raggedness": np.minimum(outline**2 / area, 500) + 2,
         "region.ellipse_excess": (4 * np.pi * spread / area - 1).clip(0) + 0.01,

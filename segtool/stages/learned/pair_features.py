@@ -74,7 +74,7 @@ SMALL, LARGE, WHOLE, TERMS = range(4)
 def image_means(graph: RegionGraph) -> Floats:
     """Region cues divided by area, in the row WHOLE."""
     means = np.zeros((4, REGION_CUES), np.float32)
-    means[WHOLE] = graph.region_cues.sum(axis=0, dtype=np.float64) / max(graph.area.sum(), 1)
+    means[WHOLE] = graph.region_cues.sum(axis=0, dtype=np.float64) / max(int(graph.area.sum()), 1)
     return means
 
 

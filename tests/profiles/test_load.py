@@ -35,7 +35,7 @@ def test_a_printed_or_stored_profile_loads_as_the_same_profile(name, write):
     profile = load_profile(name)
     printed = CliRunner().invoke(command, [name]).output
     assert "extends" not in printed
-    assert re.search(r"min_size: \d+ +# \w", printed)
+    assert re.search(r"min_size: (\d+|auto) +# \w", printed)
     assert load_profile(write(printed)) == profile
     assert load_profile(write(profile_yaml(profile))) == profile
     assert load_profile(name, json.loads(json.dumps(profile_settings(profile)))) == profile
@@ -86,7 +86,7 @@ def test_a_profile_is_read_as_people_type_it(write, encoding):
         ("graph:\n  k: 3", "line 2: .*would ignore 'graph.k'"),
         ("min_size: 1\nmin_size: 2", "line 2: 'min_size' is given twice"),
         ("merge.detail: 1\nmerge:\n  detail: 0", "line 3: 'merge.detail' is given twice"),
-        ("min_size: 0", "line 1: 'min_size' must be a whole number from 1"),
+        ("min_size: 0", "line 1: 'min_size' must be auto or a whole number from 1"),
         ("min_size: 2.5", "whole number"),
         ("min_size: true", "whole number"),
         ("min_size: 2024-13-45", "whole number"),

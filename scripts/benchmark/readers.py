@@ -1,5 +1,6 @@
 """Each reader against its library alone, on large files of each format."""
 
+import importlib.util
 import time
 
 import imagecodecs
@@ -9,7 +10,6 @@ import numpy as np
 import PIL.Image
 import rasterio
 import tifffile
-from pylibCZIrw import czi
 from rasterio.shutil import copy as gdal_copy
 
 from scripts.benchmark.bench import table
@@ -70,9 +70,9 @@ def _files(bench):
         yield name, path, _rasterio
     gdal_copy(folder / "tiled.tif", path := folder / "a.vrt", driver="VRT")
     yield "VRT", path, _rasterio
-    with czi.create_czi(str(path := folder / "a.czi"), compression_options="zstd1:") as file:
-        file.write(grey[..., None])
-    yield "CZI", path, _czi
+    if importlib.util.find_spec("pylibCZIrw"):  # after `make czi`
+        _write_czi(path := folder / "a.czi", grey[..., None])
+        yield "CZI", path, _czi
     frame = np.stack([grey, grey[::-1]])[:, : len(grey) // 2, : grey.shape[1] // 3]
     write_lif(path := folder / "a.lif", np.stack([frame] * 30))
     yield "LIF stack", path, liffile.imread
@@ -93,6 +93,15 @@ def _rasterio(path):
         return file.read()
 
 
+def _write_czi(path, pixels):
+    from pylibCZIrw import czi
+
+    with czi.create_czi(str(path), compression_options="zstd1:") as file:
+        file.write(pixels)
+
+
 def _czi(path):
+    from pylibCZIrw import czi
+
     with czi.open_czi(str(path)) as file:
         return file.read()

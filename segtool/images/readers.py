@@ -15,6 +15,11 @@ from segtool.images.image import Image
 from segtool.images.sidecars import gdal_sidecars, world_file
 
 _MICROSCOPE_READERS = {"czi": "CziImage", "nd2": "Nd2Image", "lif": "LifImage"}
+_CZI_CURE = (
+    "CZI needs an extra, whose library does not run on Python 3.15. In segtool's source folder: "
+    "python3.14 -m venv ENV && ENV/bin/pip install '.[czi]'. That compiles C++: see "
+    "docs/inputs.md. Or export the file as OME-TIFF."
+)
 
 
 def format_to_read(path: Path) -> str:
@@ -82,8 +87,9 @@ def _microscope_module(format_name: str) -> ModuleType:
     try:
         return importlib.import_module(f"segtool.images.{format_name}")
     except ImportError as error:
-        what = "CZI, on Python 3.13 or earlier," if format_name == "czi" else format_name.upper()
-        raise missing_extra(what, "microscope") from error
+        if format_name == "czi":
+            raise ImageError(_CZI_CURE) from error
+        raise missing_extra(format_name.upper(), format_name) from error
 
 
 def _needs_gdal(path: Path, format_name: str, has_sidecars: bool) -> bool:

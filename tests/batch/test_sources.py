@@ -243,11 +243,14 @@ def test_the_record_says_that_a_doubtful_channel_was_taken_for_alpha():
     assert (read_record("out", "a.tif").bands, read_record("out", "a.tif").notes) == (4, ())
 
 
-def test_public_instrument_files_all_get_results(data):
-    pytest.importorskip("nd2")
-    folder = data / "formats"
-    result = tally(str(folder / "microscope"), str(folder / "gis"), "--exclude", "s2_60m", *FAST)
-    assert result["segmented"] == 14 and not result["unread"]
+@pytest.mark.parametrize(
+    ("library", "options", "results"), [("pylibCZIrw", [], 14), ("nd2", ["--exclude", "*.czi"], 10)]
+)
+def test_public_instrument_files_all_get_results(data, library, options, results):
+    pytest.importorskip(library)
+    folders = (str(data / "formats" / name) for name in ("microscope", "gis"))
+    result = tally(*folders, "--exclude", "s2_60m", *options, *FAST)
+    assert result["segmented"] == results and not result["unread"]
     assert {path.suffix for path in Path("out/labels").rglob("*") if path.is_file()} == {".tif"}
 
 

@@ -14,17 +14,36 @@ from segtool.images.files import ImageFiles
 from segtool.images.readers import count_scenes
 from tests.images.support import header_of, noise, opened, read, rows_of
 
-czi = pytest.importorskip("pylibCZIrw.czi")
 pytest.importorskip("rasterio")
+
+
+@pytest.fixture
+def czi():
+    return pytest.importorskip("pylibCZIrw.czi", reason="no CZI reader: run `make czi`")
+
+
+@pytest.fixture(params=["czi", "nd2", "lif"])
+def microscope_files(request, data):
+    """The public files of one format."""
+    if request.param == "czi":
+        request.getfixturevalue("czi")
+    files = sorted((data / "formats/microscope").glob(f"*.{request.param}"))
+    assert files
+    return files
 
 
 def scenes(path):
     return [read(ImageFiles(str(path), scene)) for scene in range(count_scenes(path))]
 
 
-def test_every_image_gives_its_stated_size_mean_pixel_size_and_place(data):
+@pytest.mark.parametrize("is_czi", [True, False], ids=["czi", "others"])
+def test_every_image_gives_its_stated_size_mean_pixel_size_and_place(data, request, is_czi):
+    if is_czi:
+        request.getfixturevalue("czi")
     rows = rows_of(data / "formats/manifest.tsv")
-    for row in (row for row in rows if row["mean"]):
+    rows = [row for row in rows if row["mean"] and row["path"].endswith(".czi") == is_czi]
+    assert rows
+    for row in rows:
         images = scenes(data / "formats" / row["path"])
         headers = [image.header for image in images]
         for side in ("height", "width"):
@@ -59,6 +78,10 @@ def test_axes_spacing_and_channel_names_are_in_the_header(data):
         ("Green", "Red"),
     )
     assert (leica.z_spacing, leica.frame_interval) == pytest.approx((6.2276, 8.271), rel=1e-4)
+
+
+def test_czi_channel_names_are_in_the_header(data, czi):
+    folder = data / "formats/microscope"
     assert header_of(next(folder.glob("S3*.czi"))).band_names == ("DAPI",)
 
 
@@ -87,8 +110,8 @@ def test_an_enlarged_nd2_holds_its_new_frames(data, tmp_path):
     assert_array_equal(read(path).pixels, [frame.transpose(1, 2, 0)] * 30)
 
 
-def test_a_cut_microscope_file_fails(data, tmp_path):
-    for path in (data / "formats/microscope").iterdir():
+def test_a_cut_microscope_file_fails(microscope_files, tmp_path):
+    for path in microscope_files:
         for share in (0.001, 0.3, 0.6, 0.9):
             content = path.read_bytes()
             (cut := tmp_path / path.name).write_bytes(content[: int(len(content) * share)])
@@ -102,11 +125,11 @@ def test_a_missing_extra_is_named(data, monkeypatch):
     for library in ("pylibCZIrw", "nd2", "liffile"):
         monkeypatch.setitem(sys.modules, library, None)
     for path in (data / "formats/microscope").iterdir():
-        with pytest.raises(ImageError, match=r"segtool\[microscope\]"):
+        with pytest.raises(ImageError, match=rf"pip install '.+\[{path.suffix[1:]}\]'"):
             read(path)
 
 
-def test_czi_colour_is_rgb_and_a_mosaics_gaps_are_no_data(tmp_path):
+def test_czi_colour_is_rgb_and_a_mosaics_gaps_are_no_data(czi, tmp_path):
     tile = noise(20, 30, 3)
     with czi.create_czi(str(path := tmp_path / "a.czi")) as file:
         for corner in ((-5, 100), (25, 120)):
@@ -121,7 +144,7 @@ def test_czi_colour_is_rgb_and_a_mosaics_gaps_are_no_data(tmp_path):
     assert_array_equal(valid, image.valid[0, 10:30, 25:50])
 
 
-def test_czi_planes_are_in_order_and_none_may_be_missing(tmp_path):
+def test_czi_planes_are_in_order_and_none_may_be_missing(czi, tmp_path):
     stack = noise(2, 3, 8, 9, 1)
     for name, count in (("whole.czi", 6), ("stopped.czi", 5)):
         with czi.create_czi(str(tmp_path / name)) as file:

@@ -66,11 +66,8 @@ def random_exposure(rng: np.random.Generator, image: Bytes, strength: float = 1.
     most = min(max(1.1 / (float(np.ptp(light)) + 1e-3), 1), 4)
     gain = log_uniform(rng, 0.5 ** (strength * rng.choice([1, 1, 2])), most**strength)
     light = (light - mean) * gain + mean
-    light += (
-        rng.uniform(*sorted([-float(light.min()), float(1 - light.max())]))
-        * strength
-        * rng.random()
-    )
+    lowest, highest = sorted([-float(light.min()), float(1 - light.max())])
+    light += rng.uniform(lowest, highest) * strength * rng.random()
     if rng.random() < 0.2 * strength:
         light = np.atleast_3d(cv2.GaussianBlur(light, (0, 0), rng.uniform(0.5, 1.5)))
     if rng.random() < 0.55 * strength:

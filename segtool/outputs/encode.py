@@ -21,6 +21,7 @@ _LONGEST_PNG_SIDE = 1_000_000  # libpng's limit.
 _UNITS_PER_CENTIMETRE = {"nm": 1e7, "µm": 1e4, "mm": 10, "cm": 1}
 _MOST_BYTES_WITHOUT_BIGTIFF = 2**35  # before compression, which leaves labels far below 4 GB
 _LARGEST_RESOLUTION = 2**32 - 1
+_STRIP_BYTES = 1 << 18
 
 # Rows of a segmentation mostly repeat the row above.
 _PNG_OPTIONS = (cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP)
@@ -107,8 +108,18 @@ def _write_paged_tiff(
     is_huge = first.nbytes * image.header.planes > _MOST_BYTES_WITHOUT_BIGTIFF
     options = _description(image, axes, is_colour, fits_imagej=first.itemsize <= 2 and not is_huge)
     options |= {"shape": (*(size for _, size in nesting), *first.shape), "dtype": first.dtype}
-    pages = itertools.chain([first], others)
-    _write_tiff(file, pages, is_colour, extratags=tags, bigtiff=is_huge, **options)
+    options |= {"rowsperstrip": max(_STRIP_BYTES // first[0].nbytes, 1), "bigtiff": is_huge}
+    strips = _deflated(itertools.chain([first], others), options["rowsperstrip"])
+    _write_tiff(file, strips, is_colour, extratags=tags, **options)
+
+
+def _deflated(pages: Iterable[Pixels], rows: int) -> Iterator[bytes]:
+    """Strips of so many rows. On labels, zlib-ng is four times as fast as tifffile's choice."""
+    import imagecodecs
+
+    for page in pages:
+        for top in range(0, len(page), rows):
+            yield bytes(imagecodecs.zlibng_encode(page[top : top + rows].tobytes(), level=2))
 
 
 def _write_tiled_tiff(file: File, image: Image, read: RowReader, tags: list[Any]) -> None:
@@ -132,7 +143,7 @@ def _write_tiled_tiff(file: File, image: Image, read: RowReader, tags: list[Any]
 
 
 def _write_tiff(
-    file: File, content: Pixels | Iterator[Pixels], is_colour: bool, **options: Any
+    file: File, content: Iterator[Pixels] | Iterator[bytes], is_colour: bool, **options: Any
 ) -> None:
     import tifffile
 

@@ -23,7 +23,7 @@ from segtool.outputs.planes import (
 from segtool.outputs.regions_kernels import ShapeSums, ValueSums, sum_rims, sum_shapes, sum_values
 from segtool.outputs.runs import Array, Runs, find_runs, strips
 from segtool.profiles.schema import Profile
-from segtool.stages.linking.spans import Overlaps, Spans, cut_by
+from segtool.stages.linking.spans import Spans, overlaps_of
 from segtool.structures.boundaries import distinct
 
 type Table = dict[str, Array]
@@ -158,7 +158,7 @@ def _stack_columns(result: LabelPlane, labels: Array) -> Table:
     columns = {axis: np.full(len(labels), index) for axis, index in result.position.items()}
     if result.read_linked:
         own, linked = Spans.of(result.label_rows(slice(None))), Spans.of(result.read_linked())
-        commonest, _ = Overlaps.of(*cut_by(own, linked)).commonest(int(own.label.max()) + 1)
+        commonest, _ = overlaps_of(own, linked)[0].commonest(int(own.label.max()) + 1)
         columns["linked"] = commonest[labels]
     return columns
 

@@ -14,6 +14,7 @@ from segtool.pipelines.segmentation import Segmentation
 from segtool.pipelines.spool import Spool
 from segtool.pipelines.working_image import WorkingImage
 from segtool.profiles.schema import LinkSettings
+from segtool.stages.linking.nearest import nearest
 from segtool.stages.linking.sections import SectionJoiner, Sections
 from segtool.stages.linking.spans import Spans, patched
 from segtool.stages.linking.tracking import Frame, Tracker
@@ -143,6 +144,7 @@ def warm_up() -> None:
     spans = Spans.of(labels)
     Tracker((1, 2, 2), 0, None).follow(Frame(spans, np.zeros(2, np.bool_), grey))
     patched(spans, spans)
+    nearest(np.zeros((1, 3)), np.zeros((1, 3)), 1)
     joiner, plane = SectionJoiner(waist=0.5), Sections.of(labels, np.zeros(2, np.bool_), grey)
     joiner.add(plane, plane, plane)
     joiner.finish()

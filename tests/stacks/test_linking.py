@@ -5,7 +5,8 @@ import pytest
 
 from scripts.moving_scenes import moving_cells
 from segtool.evaluation.linked import score_linked
-from segtool.stages.linking.spans import Overlaps, Spans, cut_by, patched
+from segtool.stages.linking.nearest import nearest
+from segtool.stages.linking.spans import Spans, overlaps_of, patched
 from tests.stacks.support import balls, link
 
 FRAME = (60, 120)
@@ -21,8 +22,10 @@ def test_spans_shift_cut_and_patch_as_arrays_do():
     moved = np.zeros_like(first)
     moved[2:, :-3] = first[:-2, 3:] == 1
     spans = Spans.of(first)
-    masks = spans.where(spans.label == 1).shifted(np.array([[0, 2, -3]] * 2), (1, *first.shape))
-    overlaps = Overlaps.of(*cut_by(masks, Spans.of(second)))
+    masks = spans.with_labels(np.arange(3) == 1)
+    masks = masks.shifted(np.array([[0, 2, -3]] * 2), (1, *first.shape))
+    overlaps, pieces = overlaps_of(masks, Spans.of(second))
+    assert (overlaps.label[pieces.label] == second.ravel()[pieces.start]).all()
     assert overlaps.area.tolist() == np.bincount(second[moved == 1]).tolist()
     laid_over = patched(Spans.of(second), masks.renumbered(np.array([0, 7])))
     assert (laid_over.painted(10) == np.where(moved, 7, second)).all()
@@ -31,6 +34,15 @@ def test_spans_shift_cut_and_patch_as_arrays_do():
     assert centre[2, 1:] == pytest.approx(np.argwhere(first == 2).mean(0))
     means = spans.means(second.astype(np.uint8), 3)
     assert means == pytest.approx([second[first == label].mean() for label in range(3)])
+
+
+@pytest.mark.parametrize("count", [1, 4, 40])
+def test_the_nearest_points_are_as_near_as_any_even_among_ties(count):
+    points, places = np.random.default_rng(count).integers(0, 9, (2, 40, 3)).astype(float)
+    distance = np.linalg.norm(places[:, None] - points, axis=2)
+    found = nearest(points, places, count)
+    assert all(len(set(row)) == count for row in found)
+    assert (np.take_along_axis(distance, found, 1) == np.sort(distance)[:, :count]).all()
 
 
 @pytest.mark.parametrize("scene", [{"count": 30}, {"speed": 8}, {"radius": 6}], ids=str)

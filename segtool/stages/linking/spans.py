@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.structures.arrays import Array, Bytes, Indices, Labels, Totals
-from segtool.structures.boundaries import distinct
 from segtool.structures.compiled import helper, kernel, unsigned
 
 type Shape = tuple[int, int, int]  # planes, rows and columns
+
+_SCATTER = 0x61C8864680B583EB  # Fibonacci hashing
 
 
 class Spans(NamedTuple):
@@ -31,8 +32,13 @@ class Spans(NamedTuple):
     def where(self, chosen: Array | slice) -> Spans:
         return Spans(self.start[chosen], self.length[chosen], self.label[chosen])
 
+    def with_labels(self, is_wanted: Array) -> Spans:
+        """`is_wanted` has a flag for each label."""
+        chosen = _room_for(len(self.start))
+        return chosen.where(slice(_choose(self, is_wanted, chosen)))
+
     def renumbered(self, numbers: Array) -> Spans:
-        return self._replace(label=numbers[self.label].astype(np.int32))
+        return self._replace(label=numbers.astype(np.int32).take(self.label))
 
     def painted(self, width: int) -> Labels:
         """The label image, if the spans are those of a whole plane."""
@@ -72,7 +78,7 @@ def _room_for(count: int) -> Spans:
     return Spans(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int32))
 
 
-def cut_by(masks: Spans, image: Spans) -> tuple[Spans, Indices]:
+def _cut_by(masks: Spans, image: Spans) -> tuple[Spans, Indices]:
     """The masks, cut wherever the whole image's label changes, and that label for each piece."""
     room, count = 0, 2 * (len(masks.start) + len(image.start))  # nearly always enough
     while room < count:
@@ -98,14 +104,6 @@ class Overlaps(NamedTuple):
     label: Array
     area: Array
 
-    @classmethod
-    def of(cls, pieces: Spans, under: Indices) -> Overlaps:
-        """From what `cut_by` returns."""
-        keys = pieces.label.astype(np.int64) << 32 | under
-        pairs = distinct(keys.copy())
-        area = np.bincount(np.searchsorted(pairs, keys), pieces.length, len(pairs))
-        return cls(pairs >> 32, pairs & 0xFFFFFFFF, area)
-
     def swapped(self) -> Overlaps:
         return Overlaps(self.label, self.mask, self.area)
 
@@ -115,6 +113,17 @@ class Overlaps(NamedTuple):
         label, area = np.zeros(count, np.int64), np.zeros(count)
         label[self.mask[order]], area[self.mask[order]] = self.label[order], self.area[order]
         return label, area
+
+
+def overlaps_of(masks: Spans, image: Spans) -> tuple[Overlaps, Spans]:
+    """With a whole image's labels. Also the masks, cut into pieces labelled with their entry."""
+    pieces, under = _cut_by(masks, image)
+    keys, area = np.empty((2, len(under)), np.int64)
+    table = np.full(2 << len(under).bit_length(), -1, np.int32)
+    count = _pair_up(pieces, under, table, keys, area)
+    order = np.argsort(keys[:count])  # so that ties go to the older track, wherever it lies
+    overlaps = Overlaps(keys[order] >> 32, keys[order] & 0xFFFFFFFF, area[order])
+    return overlaps, pieces.renumbered(np.argsort(order))
 
 
 @helper
@@ -134,6 +143,16 @@ def _encode(labels: Labels, spans: Spans) -> int:
                 right += 1
             count = _put(spans, count, row * width + left, row * width + right, label)
             left = right
+    return count
+
+
+@kernel
+def _choose(spans: Spans, is_wanted: Array, chosen: Spans) -> int:
+    count = 0
+    for span in range(len(spans.start)):
+        start, label = spans.start[span], spans.label[span]
+        if is_wanted[label]:
+            count = _put(chosen, count, start, start + spans.length[span], label)
     return count
 
 
@@ -158,9 +177,9 @@ def _add_moments(spans: Spans, shape: Shape, area: Array, sums: Array) -> None:
 @kernel
 def _add_values(spans: Spans, values: Array, area: Totals, totals: Totals) -> None:
     for span in range(len(spans.start)):
-        total, start = 0, spans.start[span]
+        total, start = np.uint32(0), spans.start[span]  # Narrow sums are vectorised better.
         for offset in range(spans.length[span]):
-            total += values[unsigned(start + offset)]
+            total = np.uint32(total + values[unsigned(start + offset)])
         area[spans.label[span]] += spans.length[span]
         totals[spans.label[span]] += total
 
@@ -197,6 +216,23 @@ def _cut(masks: Spans, image: Spans, pieces: Spans, under: Indices) -> int:
                 under[count] = image.label[at]
                 _put(pieces, count, start, end, masks.label[mask])
             count, start = count + 1, end
+    return count
+
+
+@kernel
+def _pair_up(pieces: Spans, under: Indices, table: Indices, keys: Totals, area: Totals) -> int:
+    """Relabels each piece by its pair of labels, through a hash table. Returns how many pairs."""
+    count, last_slot = 0, len(table) - 1
+    for piece in range(len(under)):
+        key = np.int64(pieces.label[piece]) << 32 | under[piece]
+        slot = (key * _SCATTER >> 32) & last_slot
+        while table[slot] >= 0 and keys[table[slot]] != key:
+            slot = (slot + 1) & last_slot
+        if table[slot] < 0:
+            table[slot], keys[count], area[count] = count, key, 0
+            count += 1
+        pieces.label[piece] = table[slot]
+        area[table[slot]] += pieces.length[piece]
     return count
 
 

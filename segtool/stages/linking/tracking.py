@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from segtool.stages.linking.lineage import Lineage, Numbering
-from segtool.stages.linking.spans import Overlaps, Shape, Spans, cut_by, patched
+from segtool.stages.linking.nearest import nearest
+from segtool.stages.linking.spans import Overlaps, Shape, Spans, overlaps_of, patched
 from segtool.structures.arrays import Array, Bytes, Flags
-from segtool.structures.boundaries import distinct
 
 MOST_HELD_FRAMES = 10
 _LEAST_IOU = 0.2
@@ -72,18 +71,17 @@ class Tracker:
         travel = self._tracks.velocity * (self._tracks.missed[:, None] + 1)
         expected = self._things._replace(centre=self._things.centre + travel)
         masks = self._masks.shifted(np.rint(travel).astype(np.int64), self._shape)
-        pieces, under = cut_by(masks, frame.regions)
-        overlaps = Overlaps.of(pieces, under)
+        overlaps, pieces = overlaps_of(masks, frame.regions)
 
         track_of = np.zeros(len(regions.area), np.int64)
         self._match_by_overlap(track_of, overlaps, regions)
-        held = self._hold(track_of, pieces, under, overlaps, frame.grey)
+        held = self._hold(track_of, overlaps, pieces, frame.grey)
         self._match_by_distance(track_of, held, expected, regions, is_still)
         is_new = (track_of == 0) & (regions.area > 0)
         at_rest = was_still & (self._tracks.held < MOST_HELD_FRAMES) & (self._tracks.missed == 0)
-        is_disputed = at_rest[pieces.label] & (is_still & (track_of > 0))[under]
-        is_disputed &= track_of[under] != pieces.label
-        kept = self._keep(pieces.where(is_disputed), under[is_disputed], regions, frame.grey)
+        is_disputed = at_rest[overlaps.mask] & (is_still & (track_of > 0))[overlaps.label]
+        is_disputed &= track_of[overlaps.label] != overlaps.mask
+        kept = self._keep(is_disputed, overlaps, pieces, regions, frame.grey)
         divisions = self._find_divisions(track_of, is_new & ~is_still, expected, regions)
         self._begin_tracks(track_of, is_new, divisions, overlaps, regions)
 
@@ -110,9 +108,8 @@ class Tracker:
         change = np.asarray(cv2.absdiff(frame.grey, self._grey), np.uint8)
         sample = np.sort(change[::8, ::8], axis=None, kind="stable")
         noise = min(2 * sample[: max(len(sample) * 9 // 10, 1)].mean() + 0.25, _MOST_NOISE)
-        return frame.regions.means(change, regions) < noise, self._masks.means(
-            change, tracks
-        ) < noise
+        in_regions = frame.regions.means(change, regions)
+        return in_regions < noise, self._masks.means(change, tracks) < noise
 
     def _match_by_overlap(self, track_of: Array, overlaps: Overlaps, regions: _Things) -> None:
         track, region, shared = overlaps
@@ -128,7 +125,7 @@ class Tracker:
         _assign(track_of, track[fits], region[fits], -merit[fits])
 
     def _hold(
-        self, track_of: Array, pieces: Spans, under: Array, overlaps: Overlaps, grey: Bytes | None
+        self, track_of: Array, overlaps: Overlaps, pieces: Spans, grey: Bytes | None
     ) -> Spans:
         """The pixels of the tracks that have no region, but are still to be seen within another."""
         if grey is None:
@@ -138,21 +135,26 @@ class Tracker:
         may_hold = (2 * shared > self._things.area) & (tracks.held < MOST_HELD_FRAMES) & (host > 0)
         may_hold[track_of] = False
         may_hold &= ~self._lineage.are_doubtful(tracks.number)
-        inside = pieces.where(may_hold[pieces.label] & (under == host[pieces.label]))
-        level = inside.means(grey, count)
-        return inside.where((abs(level - self._things.level) < _LIKE_LEVELS)[inside.label])
+        track, region, _ = overlaps
+        inside = pieces.with_labels(may_hold[track] & (region == host[track]))
+        change = abs(inside.means(grey, len(track)) - self._things.level[track])
+        return inside.with_labels(change < _LIKE_LEVELS).renumbered(track)
 
-    def _keep(self, disputed: Spans, under: Array, regions: _Things, grey: Bytes | None) -> Spans:
+    def _keep(
+        self,
+        is_disputed: Array,
+        overlaps: Overlaps,
+        pieces: Spans,
+        regions: _Things,
+        grey: Bytes | None,
+    ) -> Spans:
         """Where nothing moves, pixels go only to a region that they clearly resemble more."""
-        if grey is None or not len(under):
-            return disputed.where(slice(0))
-        keys = disputed.label * np.int64(len(regions.area)) + under
-        pairs = distinct(keys.copy())
-        pair = np.searchsorted(pairs, keys)
-        track, region = np.divmod(pairs, len(regions.area))
-        level = disputed._replace(label=pair.astype(np.int32)).means(grey, len(pairs))
+        if grey is None or not is_disputed.any():
+            return pieces.where(slice(0))
+        (track, region, _), disputed = overlaps, pieces.with_labels(is_disputed)
+        level = disputed.means(grey, len(track))
         gain = abs(level - self._things.level[track]) - abs(level - regions.level[region])
-        return disputed.where((gain < _LIKE_LEVELS)[pair])
+        return disputed.with_labels(gain < _LIKE_LEVELS).renumbered(track)
 
     def _match_by_distance(
         self, track_of: Array, held: Spans, expected: _Things, regions: _Things, is_still: Array
@@ -241,8 +243,8 @@ class Tracker:
         may_return = (missed <= self._gap) & ~self._lineage.are_doubtful(tracks.number)
         lives = is_present | (may_return & (before.area > 0))
         lives[0] = True
-        lost = self._masks.where((lives & ~is_present)[self._masks.label])
-        masks = Spans.joined([linked.where(linked.label > 0), lost])
+        lost = self._masks.with_labels(lives & ~is_present)
+        masks = Spans.joined([linked.with_labels(is_present), lost])
         self._masks = masks.renumbered(np.cumsum(lives) - 1)
         self._tracks = _Tracks(*(each[lives] for each in (tracks.number, velocity, missed, held)))
         latest = (
@@ -262,12 +264,11 @@ class Tracker:
         if not (len(track) and len(region)):
             return track[:0], region[:0]
         count = min(_NEIGHBOURS, len(track))
-        tree = KDTree(tracks.centre[track] * self._steps)
-        _, nearest = tree.query(regions.centre[region] * self._steps, count)
-        return track[np.ravel(nearest)], np.repeat(region, count)
+        points, places = tracks.centre[track] * self._steps, regions.centre[region] * self._steps
+        return track[nearest(points, places, count).ravel()], np.repeat(region, count)
 
     def _length(self, offsets: Array) -> Array:
-        return np.asarray(np.linalg.norm(offsets * self._steps, axis=1))
+        return np.asarray(np.sqrt(offsets**2 @ self._steps**2))
 
     def _diameter(self, area: Array) -> Array:
         if self._shape[0] == 1:
@@ -292,7 +293,7 @@ def _inverse(track_of: Array, tracks: int) -> Array:
 
 
 def _ratio(first: Array, second: Array) -> Array:
-    return np.asarray(np.minimum(first, second) / np.maximum(first, second).clip(1))
+    return np.asarray(np.minimum(first, second) / np.maximum(np.maximum(first, second), 1))
 
 
 def _extended(column: Array, rows: int) -> Array:

@@ -72,7 +72,7 @@ def _shape_features(regions: RegionGraph, area: Array, means: Array) -> Features
 def _map_features(area: Array, means: Array) -> Features:
     radius = np.exp(means[:, maps.RADIUS])
     off_centre = np.hypot(means[:, maps.TO_CENTRE_X], means[:, maps.TO_CENTRE_Y])
-    scene = np.average(means[:, maps.SCENE], weights=area)
+    scene = np.average(means[1:, maps.SCENE], weights=area[1:])
     return {
         "region.map.expected_area_share": np.minimum(area / (np.pi * radius**2), 50) + 0.05,
         "region.map.off_centre": off_centre / radius + 0.05,
@@ -121,6 +121,7 @@ def _neighbour_features(regions: RegionGraph, area: Array, means: Array) -> Feat
 def _peer_features(area: Array, means: Array) -> Features:
     """How a region compares with the image's surest objects, so that like objects fare alike."""
     sureness = means[:, MAP_SUMS + maps.OBJECT] ** 4 + 1e-6
+    sureness[0] = 0  # No data is nobody's peer, even where nothing looks like an object.
     looks = np.column_stack([np.log(area), np.log(means[:, GRADIENT] + 0.2), means[:, :3]])
     away = looks - np.average(looks, axis=0, weights=sureness)
     spread = np.sqrt(np.average(away[:, 2:] ** 2, axis=0, weights=sureness) + 9)

@@ -15,7 +15,7 @@ demo: $(DEMO)/ready
 	@echo "Look at the pictures in out/overlay."
 
 test: $(DEV)/ready
-	SEGTOOL_DATA="$(DATA)" $(DEV)/bin/python -m pytest --numprocesses auto $(ARGS)
+	SEGTOOL_DATA="$(DATA)" $(DEV)/bin/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: $(DEV)/ready
 	$(DEV)/bin/ruff check .

@@ -15,7 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from segtool import __version__
-from segtool.batch.kernels import load_kernels
+from segtool.batch.kernels import compile_here
 from segtool.batch.request import Listener
 from segtool.batch.schedule import Task
 from segtool.batch.work import Job, Outcome, run_jobs
@@ -179,6 +179,6 @@ def _run_on_worker(version: str, jobs: Sequence[Job]) -> list[Outcome]:
 
         raise SegtoolError(f"worker {get_worker().address} {objection}. Stop it and run again.")
     if new := [needed[key] for key in needed.keys() - _loaded]:
-        load_kernels(new, on_compile=lambda: None)
+        compile_here(new)
         _loaded.update(needed)
     return run_jobs(jobs, threads=1)

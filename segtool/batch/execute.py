@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from segtool.batch.garbage import kept_for_good
 from segtool.batch.inputs import Inputs
 from segtool.batch.plan import Plan
 from segtool.batch.request import Failure, Listener, Request, Tally
@@ -58,15 +59,15 @@ class Execution:
         self._find_workers(inputs, planned)
         out = shared_folder(planned)
         digests = sorted(destination.digest for destination, _ in planned)
+        settings = f"{ALGORITHM_VERSION} {digests}"
         waiting = f"Waiting for a run with other settings to finish in {out}."
         try:
-            follows_another = self._held.enter_context(
-                turn(out, f"{ALGORITHM_VERSION} {digests}", lambda: self.listener.note(waiting))
-            )
             self._scratch = self._held.enter_context(files.scratch_folder(out))
+            return self._held.enter_context(
+                turn(self._scratch, settings, lambda: self.listener.note(waiting))
+            )
         except files.OutputError as error:
             raise UsageError(str(error)) from error
-        return follows_another
 
     def carry_out(self, inputs: Inputs, planned: Planned, tally: Tally) -> None:
         workers = self._find_workers(inputs, planned)
@@ -107,7 +108,8 @@ class Execution:
         for destination in destinations:
             _check_model(destination)
         if self.request.scheduler is None:
-            from segtool.batch.local import LocalWorkers
+            with kept_for_good():
+                from segtool.batch.local import LocalWorkers
 
             local = LocalWorkers(destinations, self.request.jobs, self.listener)
             return self._running.enter_context(contextlib.closing(local))

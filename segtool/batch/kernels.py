@@ -1,112 +1,90 @@
-"""Load the kernels that a batch needs, compiling them once however many runs start together."""
+"""Get the kernels of a batch ready: compiled on all cores, and once for runs that start at once."""
 
 import contextlib
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import gc
+from collections.abc import Callable, Collection, Iterator, Sequence
 
-from segtool.errors import SegtoolError
+from numba.core.errors import NumbaError
+
+from segtool.batch.kernel_list import KernelCall, resolved_calls
+from segtool.batch.processes import map_in_workers, signals_deferred
+from segtool.batch.resources import memory_budget
+from segtool.outputs.kinds import KINDS_WITHOUT_BACKGROUND
+from segtool.profiles.schema import LearnedProfile, Profile
 from segtool.store.destination import Destination
+from segtool.store.files import locked
+from segtool.structures.kernel_cache import writing_to_cache
+from segtool.structures.numba_internals import is_cached
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-# The compiler can neither be interrupted nor unwound, so it has a thread that hears no signal.
-# That thread stays: one that is ending holds a lock of OpenCV's even after `join` has returned,
-# and a worker forked at that moment would wait on the lock for ever.
-_LOADER = ThreadPoolExecutor(
-    1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, STOP_SIGNALS)
-)
+_COMPILER_BYTES = 500 * 10**6
+# Each process pays to set up its compiler, and the largest kernel is a sixth of all the work.
+_MOST_COMPILERS = 8
 
 
-class _NotCachedError(Exception):
-    """A kernel would have to be compiled."""
+def pipeline_name(kind: type[Profile]) -> str:
+    return str(kind.__struct_config__.tag)
 
 
-def load_kernels(destinations: Sequence[Destination], on_compile: Callable[[], None]) -> None:
-    """`on_compile` is called first if, and only if, this process is going to compile."""
-    _LOADER.submit(_load, destinations, on_compile).result()
+def uses_of(destinations: Sequence[Destination]) -> set[str]:
+    """The names under which the kernel list has what these destinations need."""
+    kinds = {kind for destination in destinations for kind in destination.kinds}
+    pipelines = {type(destination.profile) for destination in destinations}
+    if not kinds.issubset(KINDS_WITHOUT_BACKGROUND):
+        pipelines.add(LearnedProfile)  # which judges the background for the others
+    return kinds | set(map(pipeline_name, pipelines))
 
 
-def _load(destinations: Sequence[Destination], on_compile: Callable[[], None]) -> None:
-    from segtool.structures.kernel_cache import COMPILE_LOCK, cache_root
-
-    if _load_cached(destinations):
-        return
-    try:
-        with COMPILE_LOCK.held():
-            if not _load_cached(destinations):
-                on_compile()
-                _exercise(destinations)
-    except OSError as error:
-        raise SegtoolError(
-            f"cannot keep the compiled code in {cache_root()}: {error.strerror or error}. "
-            "Free some space, or set NUMBA_CACHE_DIR to another folder."
-        ) from error
+def compile_missing(uses: Collection[str], cores: int, on_compile: Callable[[], None]) -> int:
+    """Fill the cache, and return how many kernels that took. `on_compile` is called before any."""
+    if not _missing(uses):
+        return 0
+    with _compiling_alone():
+        if missing := _missing(uses):  # Whoever had the lock may have compiled them.
+            on_compile()
+            # The costliest go first, and those are the kernels with the most to their arguments.
+            missing.sort(key=lambda call: len(str(call.arguments)), reverse=True)
+            workers = min(cores, _MOST_COMPILERS, int(memory_budget() / _COMPILER_BYTES))
+            # The compiler cannot be interrupted, but a worker can be killed.
+            list(map_in_workers(_compile, missing, workers=workers, even_one=True))
+    return len(missing)
 
 
-def _load_cached(destinations: Sequence[Destination]) -> bool:
-    try:
-        with _without_compiler():
-            _exercise(destinations)
-    except _NotCachedError:
-        return False
-    return True
+def load_cached(uses: Collection[str]) -> None:
+    """Load kernels into this process, so that forked workers share them."""
+    calls = resolved_calls(uses)
+    with signals_deferred():  # LLVM calls back into Python, where an interrupt would be lost.
+        for _, kernel, signature in calls:
+            if is_cached(kernel, signature):
+                kernel.compile(signature)
+
+
+def compile_here(destinations: Sequence[Destination]) -> None:
+    """Fill the cache from a process that may have no children, such as a Dask worker."""
+    uses = uses_of(destinations)
+    if _missing(uses):
+        with _compiling_alone():
+            for call in _missing(uses):
+                _compile_if_current(call)
+
+
+def _missing(uses: Collection[str]) -> list[KernelCall]:
+    calls = resolved_calls(uses)
+    return [call for call, kernel, signature in calls if not is_cached(kernel, signature)]
 
 
 @contextlib.contextmanager
-def _without_compiler() -> Iterator[None]:
-    """In this thread, a kernel that is not cached raises _NotCachedError.
-
-    Numba would also import all that it can compile, SciPy's BLAS included, before it loads cached
-    code. That is a third of a short run, and kernels that allocate nothing need none of it.
-    """
-    from numba.core import event
-    from numba.core.registry import cpu_target
-
-    loader, context = threading.current_thread(), cpu_target.target_context
-    refresh = context.refresh
-
-    class Refuse(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            if threading.current_thread() is loader:
-                raise _NotCachedError
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    context.refresh = lambda: None if threading.current_thread() is loader else refresh()
-    try:
-        with event.install_listener("numba:compile", Refuse()):
-            yield
-    finally:
-        context.refresh = refresh
+def _compiling_alone() -> Iterator[None]:
+    with writing_to_cache() as folder, locked(str(folder / "compile.lock")):
+        yield
 
 
-def _exercise(destinations: Sequence[Destination]) -> None:
-    """Run all that the workers will, writers too, on a tiny image."""
-    import cv2
-    import numpy as np
-    from msgspec.structs import replace
+def _compile(call: KernelCall) -> None:
+    gc.disable()  # The worker ends with the compiling, and collecting would take a twentieth of it.
+    _compile_if_current(call)
 
-    from segtool.images.image import ArrayImage
-    from segtool.outputs.render import render
-    from segtool.pipelines.api import segment_plane, warm_up
-    from segtool.profiles.load import load_profile
 
-    cv2.setNumThreads(1)  # OpenCV's threads would not survive the fork.
-    for destination in destinations:
-        profile = destination.profile
-        warm_up(profile)
-        if "linked" in destination.kinds:
-            from segtool.pipelines import linking
-
-            linking.warm_up()
-        if writers := [kind for kind in destination.kinds if kind not in ("labels", "linked")]:
-            profile = replace(profile, input=replace(profile.input, bands="all"))
-            image = ArrayImage(np.zeros((1, 8, 8, 3), np.uint8), colour=True)
-            result = segment_plane(image.plane(0), profile)
-            for kind in writers:
-                render(kind, image, [result], profile)
-            if result.is_judged and callable(result.background):
-                warm_up(load_profile("default"))  # which has judged it
+def _compile_if_current(call: KernelCall) -> None:
+    kernel, signature = call.resolve()
+    # The listed types may be out of date. A true fault shows when the kernel is called.
+    with contextlib.suppress(NumbaError):
+        kernel.compile(signature)

@@ -1,36 +1,53 @@
 """Workers on this machine.
 
 Each is a joblib (loky) executor with one process, because a death breaks a whole executor and
-must cost one task alone. They are forked once the kernels are loaded, so they start at once.
-Even a lone image gets a worker: the parent must outlive a kill for memory, and hear signals.
+must cost one task alone. Even a lone image gets a worker: the parent must outlive a kill for
+memory, and hear signals.
 """
 
-import gc
-import mmap
 import multiprocessing
+import threading
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from typing import Any, NamedTuple
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from typing import Any
 
-import joblib
-
-from segtool.batch.forks import forked_executor, kept_for_good, kill_children, signals_deferred
-from segtool.batch.kernels import load_kernels
-from segtool.batch.memory import memory_budget
+from segtool.batch import processes
+from segtool.batch.garbage import kept_for_good
 from segtool.batch.request import Listener
+from segtool.batch.resources import memory_budget, usable_cores
 from segtool.batch.schedule import Task
 from segtool.batch.work import Outcome, run_jobs
 from segtool.store.destination import Destination
 
 _PROGRESS_SECONDS = 0.2
+_NO_TILES = (0, 0, False)
 
-_own_tiles: Any = None  # in a worker: its `_Worker.tiles`
+_tile_pipe: Any = None  # in a worker: where it tells of its tiles
+_TILE_PIPE_LOCK = threading.Lock()
 
 
-class _Worker(NamedTuple):
-    executor: Executor
-    tiles: memoryview  # done, in all, and 1 for frames. Shared memory: a kill would break a queue.
+class _Worker:
+    def __init__(self) -> None:
+        # A pipe for each worker: a kill would break a queue that they shared.
+        self._news, self._workers_end = multiprocessing.Pipe(duplex=False)
+        self.executor = processes.new_executor(1, _keep_tile_pipe, self._workers_end)
+        self._tiles = _NO_TILES
+
+    def tiles(self) -> tuple[int, int, bool]:
+        """How many are done, of how many, and whether they are frames."""
+        while self._news.poll():
+            self._tiles = self._news.recv()
+        return self._tiles
+
+    def forget_tiles(self) -> None:
+        self.tiles()
+        self._tiles = _NO_TILES
+
+    def close(self) -> None:
+        self.executor.shutdown()
+        self._news.close()
+        self._workers_end.close()
 
 
 class LocalWorkers:
@@ -39,7 +56,7 @@ class LocalWorkers:
     def __init__(
         self, destinations: Sequence[Destination], cores: int | None, listener: Listener
     ) -> None:
-        self.capacity: int = cores or joblib.cpu_count()
+        self.capacity = cores or usable_cores()
         self.memory = memory_budget()
         self._destinations, self._listener = destinations, listener
         self._is_loaded = False
@@ -50,9 +67,9 @@ class LocalWorkers:
     def submit(self, task: Task, threads: int) -> None:
         if not self._is_loaded:
             self._load()
-        worker = self._idle.pop() if self._idle else _new_worker()
+        worker = self._idle.pop() if self._idle else _Worker()
         try:
-            with signals_deferred():
+            with processes.signals_deferred():
                 future = worker.executor.submit(run_jobs, task.jobs, threads, _post_tiles)
                 self._busy[future] = task, worker
         except BrokenExecutor:  # Its worker was killed while it had nothing to do.
@@ -63,46 +80,50 @@ class LocalWorkers:
             self._show_tiles()
         future = finished.pop()
         task, worker = self._busy.pop(future)
-        worker.tiles[0] = worker.tiles[1] = worker.tiles[2] = 0
         self._show_tiles()
         if isinstance(future.exception(), BrokenExecutor):
-            worker.executor.shutdown()
+            worker.close()
             return task, None
+        worker.forget_tiles()
         self._idle.append(worker)
         return task, future.result()
 
     def close(self) -> None:
         if self._busy:
-            kill_children(but=self._other_children)
+            processes.kill_children(but=self._other_children)
         for worker in (*self._idle, *(worker for _, worker in self._busy.values())):
-            worker.executor.shutdown()
+            worker.close()
 
     def _show_tiles(self) -> None:
-        counts = [worker.tiles for _, worker in self._busy.values()]
-        done, total, frames = (sum(count[at] for count in counts) for at in range(3))
+        counts = [worker.tiles() for _, worker in self._busy.values()]
+        done, total, frames = map(sum, zip(_NO_TILES, *counts, strict=True))
         self._listener.tiles(done, total, "frame" if frames else "tile")
 
     def _load(self) -> None:
-        with kept_for_good():
-            load_kernels(self._destinations, self._announce)
+        """Not before the first task, so that a file refused from its header waits for no Numba."""
         # loky warns if it cannot look for the children of a dead worker, which has none.
         warnings.filterwarnings("ignore", module=r"joblib\.externals\.loky")
+        with kept_for_good():
+            import cv2
+
+            from segtool.batch import kernels
+
+            cv2.setNumThreads(1)  # OpenCV's threads would not survive a fork.
+            uses = kernels.uses_of(self._destinations)
+            kernels.compile_missing(uses, self.capacity, self._announce)
+            if processes.START_METHOD == "fork":
+                kernels.load_cached(uses)
         self._is_loaded = True
 
     def _announce(self) -> None:
-        gc.enable()
         self._listener.note("Compiling for this machine. This happens only once.")
 
 
-def _new_worker() -> _Worker:
-    tiles = memoryview(mmap.mmap(-1, 24)).cast("q")
-
-    def keep_tiles() -> None:
-        global _own_tiles
-        _own_tiles = tiles
-
-    return _Worker(forked_executor(1, keep_tiles), tiles)
+def _keep_tile_pipe(pipe: object) -> None:
+    global _tile_pipe
+    _tile_pipe = pipe
 
 
 def _post_tiles(done: int, total: int, unit: str) -> None:
-    _own_tiles[0], _own_tiles[1], _own_tiles[2] = done, total, unit == "frame"
+    with _TILE_PIPE_LOCK:
+        _tile_pipe.send((done, total, unit == "frame"))

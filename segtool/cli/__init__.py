@@ -4,6 +4,7 @@ import importlib
 import os
 import signal
 import sys
+import threading
 from typing import Any, NoReturn
 
 import click
@@ -20,6 +21,7 @@ COMMANDS = {
     "train": "Fit the merging model to your own labelled images.",
     "report": "Write a page for looking through a run.",
     "export": "Write a run as tables, COCO annotations or crops.",
+    "compile": "Compile for this machine now, so that no run has to.",
 }
 
 
@@ -70,12 +72,14 @@ def _terminate(*_: object) -> NoReturn:
 
 
 def _leave(cause: signal.Signals) -> NoReturn:
-    """Exit without waiting for a thread that is deep in the compiler."""
+    """Exit without waiting for a thread that is deep in a kernel or the compiler."""
     try:
         click.echo("Interrupted.", err=True)
         sys.stdout.flush()
     finally:
-        os._exit(128 + cause)
+        if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+            os._exit(128 + cause)
+        sys.exit(128 + cause)  # which, unlike that, frees the semaphores of spawned workers
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -71,8 +71,7 @@ def command(
     keep_blas_to_one_thread()  # or the model would depend on the number of cores
     import json
 
-    import joblib
-
+    from segtool.batch.resources import usable_cores
     from segtool.cli.console import Console
     from segtool.profiles.load import load_profile
     from segtool.profiles.schema import LearnedProfile
@@ -87,7 +86,7 @@ def command(
     images = find_labelled(make_request(save=(), **options), truth, partial=bool(partial))
     is_named = name is not None or "merge.model" in overrides
     models = [profile.merge.model] if is_named else ["objects", "builtin"]
-    console, threads = Console(quiet), jobs or joblib.cpu_count()
+    console, threads = Console(quiet), jobs or usable_cores()
     result = train(images, profile, Options(models, partial, hold_out, threads), console)
     written = out / PROFILE if force or not result.worse else None
     if written:

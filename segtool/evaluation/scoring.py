@@ -6,11 +6,11 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 
 from segtool.batch.names import itemise
 from segtool.batch.request import Listener
+from segtool.batch.resources import usable_cores
 from segtool.errors import ImageError, UsageError
 from segtool.evaluation.measures import score_found, score_without_truth
 from segtool.evaluation.overlap import Labels
@@ -49,7 +49,7 @@ def score_cases(
 ) -> dict[str, list[Score]]:
     """Each image's score for each label file. A UsageError names all that cannot be scored."""
     scores, problems, verdicts = {}, [], []
-    threads = ThreadPoolExecutor(jobs or joblib.cpu_count())
+    threads = ThreadPoolExecutor(jobs or usable_cores())
     listener.begin(len(cases))
     try:
         futures = {case.name: threads.submit(_score_case, case, discrepancy) for case in cases}

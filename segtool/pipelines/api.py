@@ -16,17 +16,8 @@ from segtool.pipelines.segmentation import Segmentation
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import ArrayPlane, Plane, Scene, map_plane, whole
 from segtool.profiles.load import builtin_names, load_profile
-from segtool.profiles.models import has_classes, own_model
-from segtool.profiles.schema import (
-    C1Profile,
-    C2Profile,
-    LearnedProfile,
-    Profile,
-    ScaleSettings,
-    SrmProfile,
-    TilingSettings,
-    WatershedProfile,
-)
+from segtool.profiles.models import own_model
+from segtool.profiles.schema import C1Profile, C2Profile, LearnedProfile, Profile, SrmProfile
 
 # Resolving a profile takes a tenth of the time of the fastest one on a small image.
 _builtin_names, _builtin = functools.cache(builtin_names), functools.cache(load_profile)
@@ -125,20 +116,3 @@ def _run_pipeline(scene: Scene, profile: Profile, work: Work) -> Segmentation:
     if isinstance(profile, SrmProfile):
         return segment_by_srm(whole(scene), profile)
     return segment_by_graph(whole(scene), profile, work)
-
-
-def warm_up(profile: Profile) -> None:
-    """Compile, or load from the cache, every kernel that the profile can need."""
-    replace = msgspec.structs.replace
-    profile = replace(profile, input=replace(profile.input, bands="all", range="auto"))
-    if isinstance(profile, WatershedProfile):
-        profile = replace(profile, tiling=TilingSettings(size=32))
-    variants = [profile]
-    if isinstance(profile, LearnedProfile):
-        if has_classes(profile):  # Those need their own bands, and no kernel.
-            profile = replace(profile, merge=replace(profile.merge, model="builtin"))
-        scales = ScaleSettings(26, "never", megapixels=1), ScaleSettings("auto", "always", 1e-4)
-        variants = [replace(profile, scale=scale) for scale in scales]
-    pixels = np.random.default_rng(0).integers(0, 256, (12, 48, 3), np.uint8)
-    for variant in variants:
-        _ = segment_plane(ArrayPlane(pixels, colour=True), variant).labels

@@ -14,9 +14,8 @@ from segtool.pipelines.segmentation import Segmentation
 from segtool.pipelines.spool import Spool
 from segtool.pipelines.working_image import WorkingImage
 from segtool.profiles.schema import LinkSettings
-from segtool.stages.linking.nearest import nearest
 from segtool.stages.linking.sections import SectionJoiner, Sections
-from segtool.stages.linking.spans import Spans, patched
+from segtool.stages.linking.spans import Spans
 from segtool.stages.linking.tracking import Frame, Tracker
 from segtool.stages.smoothing import fill_no_data
 from segtool.structures.arrays import Array, Bytes, Indices
@@ -136,15 +135,3 @@ class LinkedStack:
         area = math.prod(self._geometry[1:3])
         parts = [Spans.unpacked(self._spool[plane], z * area) for z, plane in enumerate(planes)]
         return Frame(Spans.joined(parts).renumbered(numbers), np.zeros(numbers.max() + 1, np.bool_))
-
-
-def warm_up() -> None:
-    """Compile, or load from the cache, the kernels of linking."""
-    labels, grey = np.ones((2, 2), np.int32), np.zeros((2, 2), np.uint8)
-    spans = Spans.of(labels)
-    Tracker((1, 2, 2), 0, None).follow(Frame(spans, np.zeros(2, np.bool_), grey))
-    patched(spans, spans)
-    nearest(np.zeros((1, 3)), np.zeros((1, 3)), 1)
-    joiner, plane = SectionJoiner(waist=0.5), Sections.of(labels, np.zeros(2, np.bool_), grey)
-    joiner.add(plane, plane, plane)
-    joiner.finish()

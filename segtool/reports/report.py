@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import joblib
 
-from segtool.batch.forks import forked_map, kept_for_good
+from segtool.batch.garbage import kept_for_good
+from segtool.batch.processes import map_in_workers
 from segtool.batch.request import Listener
+from segtool.batch.resources import usable_cores
 from segtool.errors import UsageError
 from segtool.reports.page_data import Contents, render_page
 from segtool.reports.previews import Preview, Previews, Subject
@@ -77,13 +78,13 @@ def _draw(
     """Each row's previews, in order, from as many cores as memory allows."""
     records = (each.record for row in rows for each in row if each.record)
     largest = max(record.planes * record.height * record.width for record in records)
-    workers = min(joblib.cpu_count(), _PIXELS_IN_FLIGHT // (largest + 1) + 1)
+    workers = min(usable_cores(), _PIXELS_IN_FLIGHT // (largest + 1) + 1)
     together = _PIXELS_IN_A_TASK // ((largest + _IMAGE_OVERHEAD_PIXELS) * len(rows[0])) + 1
 
     cv2.setNumThreads(1)  # OpenCV's threads would not survive the fork.
     listener.begin(len(rows))
     try:
-        for drawn in forked_map(previews.of_image, rows, workers=workers, together=together):
+        for drawn in map_in_workers(previews.of_image, rows, workers=workers, together=together):
             listener.advance()
             yield drawn
     finally:

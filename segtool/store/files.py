@@ -3,11 +3,11 @@
 # ruff: noqa: PTH102, PTH103, PTH105, PTH120, PTH122, PTH123, PTH207
 
 import contextlib
-import fcntl
 import glob
 import itertools
 import os
 import shutil
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +15,9 @@ from pathlib import Path
 from segtool.errors import SegtoolError
 
 WORK_FOLDER = ".segtool-work"
+
+# Seconds between tries for a lock. Most are held for a few renames, but some for a whole run.
+_FIRST_PAUSE, _LONGEST_PAUSE = 1e-4, 0.05
 
 # What goes into a file: its bytes, or a finished temporary file, which is moved and not copied.
 type Content = bytes | Path
@@ -43,12 +46,28 @@ def writing_to(out: str | Path) -> Iterator[None]:
 @contextlib.contextmanager
 def locked(path: str, *, wait: bool = True) -> Iterator[None]:
     """Hold a lock that dies with its process. Without `wait`, a held one is a BlockingIOError."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    # Not `FileLock`, which on a disk without locks settles for one that outlives a killed run.
+    from filelock import lock_descriptor, unlock_descriptor
+
+    with open(path, "a+b", buffering=0) as file:
+        pause = _FIRST_PAUSE
+        while not lock_descriptor(file.fileno(), blocking=False):
+            if not wait:
+                raise BlockingIOError(f"{path} is locked")
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+        try:
+            yield
+        finally:
+            unlock_descriptor(file.fileno())  # Closing is not enough: a forked worker has it open.
+
+
+def is_locked(path: str) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
-    finally:
-        os.close(descriptor)
+        with locked(path, wait=False):
+            return False
+    except BlockingIOError:
+        return True
 
 
 def folder_lock(out: str | Path) -> contextlib.AbstractContextManager[None]:
@@ -89,9 +108,8 @@ def remove_litter(out: str | Path) -> None:
     with writing_to(out), folder_lock(out):
         for folder in work.glob("run-*"):
             with contextlib.suppress(OSError):
-                with locked(f"{folder}/alive.lock", wait=False):
-                    pass
-                shutil.rmtree(folder)
+                if not is_locked(f"{folder}/alive.lock"):
+                    shutil.rmtree(folder)
 
 
 def temporary_path(scratch: str) -> str:

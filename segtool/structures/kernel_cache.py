@@ -1,110 +1,95 @@
-"""Where kernels' machine code is kept, and the lock under which any process adds to it.
+"""The folders that keep compiled kernels, one file each.
 
-Numba's own cache lets two processes number their entries alike, and stops at a damaged file.
+Each file starts with a checksum, and counts as absent if that is wrong. So a file that is damaged,
+or that another process is still writing, is compiled again, and neither side needs a lock.
 """
 
 import contextlib
-import fcntl
 import functools
 import os
+import sys
 import tempfile
-import threading
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import numba
-from numba.core.caching import FunctionCache
+import platformdirs
+
+from segtool.errors import SegtoolError
+
+_CHECKSUM_BYTES = 4
 
 
-def keep_on_disk(dispatcher: Any, folder_name: str) -> None:
-    """Have a Numba function load from the cache without waiting, and compile under the lock."""
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_root() / folder_name)
+def read_entry(name: str) -> bytes | None:
+    """None if no folder has the whole entry."""
+    for folder in _readable_folders():
+        with contextlib.suppress(OSError):
+            stored = (folder / name).read_bytes()
+            content = stored[_CHECKSUM_BYTES:]
+            if content and stored[:_CHECKSUM_BYTES] == _checksum(content):
+                return content
+    return None
+
+
+def write_entry(name: str, content: bytes) -> None:
+    with writing_to_cache() as folder:
+        (folder / name).write_bytes(_checksum(content) + content)
+
+
+@contextlib.contextmanager
+def writing_to_cache() -> Iterator[Path]:
+    """Gives the folder for new entries, and turns a full disk into one clear error."""
     try:
-        dispatcher._cache = _SharedCache(dispatcher.py_func)
-    finally:
-        numba.config.CACHE_DIR = users_folder
-    load_or_compile = dispatcher.compile
-
-    def compile_in_turn(signature: Any) -> Any:
-        with contextlib.suppress(_LockNeededError):
-            return load_or_compile(signature)
-        with COMPILE_LOCK.held():  # Whoever had the lock may have compiled this very kernel.
-            return load_or_compile(signature)
-
-    dispatcher.compile = compile_in_turn
+        yield cache_folder()
+    except OSError as error:
+        raise SegtoolError(
+            f"cannot keep the compiled code in {cache_folder()}: {error.strerror or error}. "
+            "Free some space, or set SEGTOOL_CACHE_DIR to another folder."
+        ) from error
 
 
 @functools.cache
-def cache_root() -> Path:
-    """The first usable of NUMBA_CACHE_DIR, the user's cache folder and a private temporary one."""
-    home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    for parent in (os.environ.get("NUMBA_CACHE_DIR"), home_cache, tempfile.gettempdir()):
-        if not parent or parent.startswith("~"):
-            continue
-        folder = Path(parent, f"segtool-{os.getuid()}").absolute()
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError:
-            continue
+def cache_folder() -> Path:
+    """The first writable of SEGTOOL_CACHE_DIR and the user's own folders."""
+    if (named := named_folder()) and _is_writable(named, mode=0o777):
+        return named
+    user = 0 if sys.platform == "win32" else os.getuid()  # as `stat` gives it
+    parents = os.environ.get("NUMBA_CACHE_DIR"), _user_cache(), tempfile.gettempdir()
+    for parent in filter(None, parents):
+        folder = Path(parent, f"segtool-{user}").absolute()
         # Cached kernels are code: never load them from a folder that someone else made.
-        if folder.lstat().st_uid == os.getuid() and os.access(folder, os.W_OK):
+        if _is_writable(folder, mode=0o700) and folder.lstat().st_uid == user:
             return folder
     return Path(tempfile.mkdtemp(prefix="segtool-"))
 
 
-class _CompileLock:
-    """Keeps other processes out. Threads share it, since Numba makes them take turns itself."""
-
-    def __init__(self) -> None:
-        self._guard = threading.Lock()
-        self._holders: list[int] = []
-        self._open_file = contextlib.ExitStack()
-
-    def is_held_by_this_thread(self) -> bool:
-        return threading.get_ident() in self._holders
-
-    @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
-        with self._guard:
-            if not self._holders:
-                with contextlib.ExitStack() as stack:
-                    file = stack.enter_context((cache_root() / "compile.lock").open("ab"))
-                    fcntl.flock(file, fcntl.LOCK_EX)
-                    self._open_file = stack.pop_all()
-            self._holders.append(threading.get_ident())
-        try:
-            yield
-        finally:
-            with self._guard:
-                self._holders.remove(threading.get_ident())
-                if not self._holders:
-                    self._open_file.close()
+def named_folder() -> Path | None:
+    """The user vouches for it, so it may be another's, and read-only as in a container's image."""
+    named = os.environ.get("SEGTOOL_CACHE_DIR")
+    return Path(named).absolute() if named else None
 
 
-COMPILE_LOCK = _CompileLock()
+def _readable_folders() -> Iterator[Path]:
+    if named := named_folder():
+        yield named
+    if cache_folder() != named:
+        yield cache_folder()
 
 
-class _LockNeededError(Exception):
-    """A kernel is not in the cache, and this thread may not compile it yet."""
+def _user_cache() -> str | None:
+    try:
+        return platformdirs.user_cache_dir()
+    except RuntimeError:  # The user has no home.
+        return None
 
 
-class _SharedCache(FunctionCache):  # type: ignore[misc]
-    """Takes a damaged entry for an absent one. Unpickling a cut file can raise anything."""
+def _is_writable(folder: Path, mode: int) -> bool:
+    try:
+        folder.mkdir(mode, parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK)
 
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        try:
-            loaded = super().load_overload(signature, target_context)
-        except Exception:
-            loaded = None
-        if loaded is None and not COMPILE_LOCK.is_held_by_this_thread():
-            raise _LockNeededError
-        return loaded
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            super().save_overload(signature, compiled)
-        except Exception:
-            self.flush()  # Start a new index. A full disk raises again.
-            super().save_overload(signature, compiled)
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)

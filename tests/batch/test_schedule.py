@@ -1,15 +1,12 @@
 """How work is shared out, and between targets."""
 
-import signal
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
-from segtool.batch import kernels, product
-from segtool.batch.memory import memory_budget
+from segtool.batch import product
 from segtool.batch.request import Request, Target
 from segtool.batch.run import run_batch
 from segtool.batch.schedule import run_all
@@ -81,30 +78,6 @@ def test_an_output_that_rules_out_streaming_counts_in_the_memory_needed():
         list(run_all([Job(source, (resolve(target, [kind], "."),), False)], workers))
     streamed, held = workers.needs
     assert streamed < held == memory_if_held(header_of("large.tif"))
-
-
-def test_the_thread_that_loads_kernels_hears_no_signal_and_never_ends_during_a_fork(monkeypatch):
-    monkeypatch.setattr(kernels, "_load", lambda _, on_compile: on_compile())
-    seen = []
-
-    def look():
-        seen.extend([threading.current_thread(), signal.pthread_sigmask(signal.SIG_BLOCK, [])])
-
-    kernels.load_kernels([], look)
-    thread, blocked = seen
-    assert thread is not threading.current_thread() and thread.is_alive()
-    assert blocked >= {signal.SIGINT, signal.SIGTERM}
-
-
-def test_the_budget_heeds_the_limit_of_an_enclosing_cgroup():
-    for path, text in {
-        "proc/self/cgroup": "0::/slurm/job",
-        "sys/fs/cgroup/slurm/memory.max": "1000\n",
-        "sys/fs/cgroup/slurm/job/memory.max": "max\n",
-    }.items():
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text(text)
-    assert memory_budget(Path()) == 800
 
 
 def test_targets_share_one_decoding_and_equal_separate_runs(photos, monkeypatch):

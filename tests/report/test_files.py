@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from segtool.batch.forks import forked_map
+from segtool.batch.processes import map_in_workers
 from segtool.errors import ImageError, SegtoolError
 from tests.report.support import EXACT, boxes, data_text, judge_background, results, save
 
@@ -145,7 +145,7 @@ def test_a_folder_without_a_run_is_left_alone(segtool):
 
 
 def test_workers_give_their_results_in_order():
-    found = list(forked_map(lambda item: (item, os.getpid()), range(9), workers=2, together=2))
+    found = list(map_in_workers(lambda item: (item, os.getpid()), range(9), workers=2, together=2))
     assert [item for item, _ in found] == list(range(9))
     assert os.getpid() not in {process for _, process in found}
 
@@ -155,6 +155,6 @@ def test_a_workers_error_or_death_reaches_the_caller():
         raise ImageError("broken")
 
     with pytest.raises(ImageError, match="broken"):
-        list(forked_map(fail, range(4), workers=2))
+        list(map_in_workers(fail, range(4), workers=2))
     with pytest.raises(SegtoolError, match="killed"):
-        list(forked_map(os._exit, [1, 1], workers=2))
+        list(map_in_workers(os._exit, [1, 1], workers=2))

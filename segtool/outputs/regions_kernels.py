@@ -7,6 +7,7 @@ import numpy as np
 
 from segtool.outputs.runs import Array, Runs
 from segtool.structures.compiled import helper, kernel
+from segtool.structures.moments import run_moments
 
 
 class ShapeSums(NamedTuple):
@@ -52,14 +53,15 @@ def sum_shapes(runs: Runs, sums: ShapeSums) -> None:
             sums.left[label] = min(sums.left[label], start)
             sums.right[label] = max(sums.right[label], end)
             sums.bottom[label] = row + 1
-            length, x, y = end - start, start - sums.first_column[label], row - sums.top[label]
-            steps = length * (length - 1) // 2
-            sums.area[label] += length
-            sums.x[label] += length * x + steps
-            sums.y[label] += length * y
-            sums.xx[label] += length * x * x + 2 * x * steps + steps * (2 * length - 1) // 3
-            sums.xy[label] += (length * x + steps) * y
-            sums.yy[label] += length * y * y
+            x, y, xx, yy, xy = run_moments(
+                start - sums.first_column[label], row - sums.top[label], end - start
+            )
+            sums.area[label] += end - start
+            sums.x[label] += x
+            sums.y[label] += y
+            sums.xx[label] += xx
+            sums.xy[label] += xy
+            sums.yy[label] += yy
 
 
 @kernel

@@ -16,6 +16,7 @@ from segtool.stages.learned.channels import (
 from segtool.stages.learned.map_input import MAPS
 from segtool.structures.arrays import Bytes, Floats, Labels, Totals
 from segtool.structures.compiled import helper, kernel, single, unsigned
+from segtool.structures.moments import run_moments
 
 # Columns of the region cues. The first ones are the sums of the channels.
 LIGHTNESS_SQUARED, CHROMA_SQUARED, GRADIENT_SQUARED = range(CHANNELS, CHANNELS + 3)
@@ -27,7 +28,7 @@ BINS = HISTOGRAM_STARTS[-1]
 MAP_SUMS = HISTOGRAMS + BINS  # the first of the maps' columns
 REGION_CUES = MAP_SUMS + MAPS
 
-SUM_X, SUM_Y, SUM_XX, SUM_YY, SUM_XY = range(5)
+SUM_X, SUM_Y, SUM_XX, SUM_YY, SUM_XY = range(5)  # in the order of run_moments
 MOMENTS = 5
 
 
@@ -62,7 +63,8 @@ def _sum_cues(
             while end < labels.shape[1] and labels[row, unsigned(end)] == label:
                 _add_pixel(sums, channels, bins, row, unsigned(end))
                 end += 1
-            _add_run(moments[label], top + row, left + start, end - start)
+            for moment, total in enumerate(run_moments(left + start, top + row, end - start)):
+                moments[label, moment] += total
 
 
 @helper
@@ -76,17 +78,6 @@ def _add_pixel(sums: Floats, channels: Floats, bins: Bytes, row: int, column: in
     sums[GRADIENT_SQUARED] += gradient * gradient
     for histogram in range(len(HISTOGRAM_STARTS) - 1):
         sums[HISTOGRAMS + HISTOGRAM_STARTS[histogram] + bins[histogram, column]] += single(1)
-
-
-@helper
-def _add_run(moments: Totals, y: int, first_x: int, length: int) -> None:
-    steps = length * (length - 1) // 2
-    sum_x = length * first_x + steps
-    moments[SUM_X] += sum_x
-    moments[SUM_Y] += length * y
-    moments[SUM_XX] += first_x * (sum_x + steps) + steps * (2 * length - 1) // 3
-    moments[SUM_YY] += length * y * y
-    moments[SUM_XY] += sum_x * y
 
 
 @helper

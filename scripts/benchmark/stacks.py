@@ -20,6 +20,7 @@ from segtool.store.records import read_record
 
 SIZE = (640, 360)
 MODELS = ("default", "objects")
+Z_STEPS = {"3D object F1": 1, "F1, every 2nd plane": 2, "F1, every 3rd plane": 3}
 # Seeds that took no part in choosing the rules of linking.
 SEEDS = range(100, 104)
 MOVING = {
@@ -52,15 +53,14 @@ def _nuclei_in_3d(bench):
     stack, truth = (
         tifffile.imread(bench.data / f"stacks/nuclei-3d{part}.tif") for part in ("", "-truth")
     )
-    found = {f"`{name}`": _linked(bench, [stack], name, "z")[0][0] for name in MODELS}
-    found["3D Otsu + distance watershed"] = peers.otsu_and_watershed_3d(stack)
-    rows = {
-        name: {
-            "objects": len(np.unique(labels)) - 1,
-            "3D object F1": score_linked(labels[None], truth[None]).means["linked_f1"],
-        }
-        for name, labels in found.items()
-    }
+    thinned = [stack[::step] for step in Z_STEPS.values()]
+    found = {f"`{name}`": [own for own, _ in _linked(bench, thinned, name, "z")] for name in MODELS}
+    found["3D Otsu + distance watershed"] = [*map(peers.otsu_and_watershed_3d, thinned)]
+    rows = {}
+    for name, results in found.items():
+        rows[name] = {"objects": len(np.unique(results[0])) - 1}
+        for (title, step), labels in zip(Z_STEPS.items(), results, strict=True):
+            rows[name][title] = score_linked(labels[None], truth[None, ::step]).means["linked_f1"]
     return table(f"A Z stack of {len(np.unique(truth)) - 1} nuclei", "Method", rows)
 
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from segtool.pipelines.nodata import over_bands
+from segtool.pipelines.nodata import over_bands, valid_in_all
 from segtool.pipelines.segmentation import Segmentation
 from segtool.pipelines.spool import Spool
 from segtool.pipelines.working_image import WorkingImage
 from segtool.profiles.schema import LinkSettings
+from segtool.stages.linking.quiet import averaged_as_noise_warrants
 from segtool.stages.linking.sections import SectionJoiner, Sections
 from segtool.stages.linking.spans import Spans
 from segtool.stages.linking.tracking import Frame, Tracker
@@ -21,8 +22,6 @@ from segtool.stages.smoothing import fill_no_data
 from segtool.structures.arrays import Array, Bytes, Indices
 
 type Evidence = Frame | Sections
-
-_QUIET_SIGMA = 1.0  # pixels
 
 
 def frame_evidence(result: Segmentation, pixels: Bytes, *, has_background: bool) -> Frame:
@@ -39,12 +38,14 @@ def section_evidence(result: Segmentation, pixels: Bytes) -> Sections:
 def with_neighbours(triple: Sequence[WorkingImage]) -> WorkingImage:
     """The middle one of three planes, averaged with the others and smoothed, against noise."""
     below, own, above = triple
-    total = 2 * own.pixels.astype(np.uint16) + 2
-    for other in (below, above):
-        has_data = True if other.valid is None else other.valid[..., None]
-        total += np.where(has_data, other.pixels, own.pixels)
-    mean = fill_no_data((total // 4).astype(np.uint8), own.valid)
-    bands = [cv2.GaussianBlur(band, (0, 0), _QUIET_SIGMA) for band in np.moveaxis(mean, 2, 0)]
+    pixels, bands = fill_no_data(own.pixels, own.valid), []
+    for band in range(pixels.shape[2]):
+        middle = pixels[..., band].astype(np.float32)
+        change = np.zeros_like(middle)
+        for other in (below, above):
+            has_data = valid_in_all(own.valid, other.valid)
+            change += (other.pixels[..., band] - middle) * (True if has_data is None else has_data)
+        bands.append(cv2.convertScaleAbs(averaged_as_noise_warrants(middle, change)))
     return dataclasses.replace(own, pixels=np.ascontiguousarray(np.dstack(bands)))
 
 

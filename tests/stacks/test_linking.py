@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
-from scripts.moving_scenes import moving_cells
+from scripts.moving_scenes import fixed_camera, moving_cells
 from segtool.evaluation.linked import score_linked
+from segtool.pipelines.linking import with_neighbours
+from segtool.pipelines.working_image import ArrayPlane, map_plane, whole
+from segtool.profiles.load import load_profile
 from segtool.stages.linking.nearest import nearest
 from segtool.stages.linking.spans import Spans, overlaps_of, patched
 from tests.stacks.support import balls, link
@@ -138,6 +141,20 @@ def test_neighbouring_planes_overrule_one_that_merges_cuts_misses_or_invents():
     assert linked.max() == 2
     assert (linked == truth).mean() > 0.99
     assert linked[7].any()
+
+
+def test_planes_are_averaged_against_noise_but_not_across_a_gap_between_objects():
+    settings = load_profile("default", {"input.range": "0,255"}).input
+
+    def quiet(*planes):
+        held = (ArrayPlane(plane[..., None], None, False, ()) for plane in planes)
+        return with_neighbours([whole(map_plane(plane, settings)) for plane in held]).pixels
+
+    first, gap, last = fixed_camera(np.full((90, 90), 60), 3, noise=12)
+    alone = quiet(gap, gap, gap)
+    assert quiet(first, gap, last).std() == pytest.approx(alone.std() * (6 / 16) ** 0.5, rel=0.1)
+    disc = balls((90, 90), (45, 45, 25)).astype(np.uint8) * 100
+    assert quiet(first + disc, gap, last + disc)[disc > 0].mean() == pytest.approx(60, abs=2)
 
 
 def test_3d_objects_are_followed_through_time():

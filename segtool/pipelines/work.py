@@ -1,8 +1,7 @@
 """What a pipeline may share and use while it works on one image."""
 
-from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
@@ -46,13 +45,7 @@ class Work:
             yield from map(function, items)
             return
         with ThreadPoolExecutor(self.threads) as pool:
-            waiting: deque[Future[Result]] = deque()
-            for item in items:
-                waiting.append(pool.submit(function, item))
-                if len(waiting) > 2 * self.threads:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
+            yield from pool.map(function, items, buffersize=2 * self.threads)
 
     def over_tiles[Item, Result](
         self, function: Callable[[Item], Result], tiles: Sequence[Item]

@@ -1,29 +1,29 @@
-"""Tune the map network to a user's objects: back-propagation through the U-Net, in NumPy."""
+"""Tune the map network to a user's objects."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
 from segtool.images.annotations.marks import GROUND as MARKED_GROUND
 from segtool.pipelines.work import Work
+from segtool.stages.learned.map_gradients import back_propagate, reversed_filters, trace
 from segtool.stages.learned.map_input import (
     BOUNDARY,
     DEPTH,
     GROUND,
-    LAYERS,
     OBJECT,
     SCENE,
     STRIDE,
     TO_CENTRE_X,
-    Layer,
     map_input,
 )
 from segtool.stages.resampling import Level
 from segtool.structures.arrays import Array, Floats
+from segtool.structures.compiled import kernel, single
 from segtool.training.fit import Example
 from segtool.training.map_targets import WORTH, halved, true_maps
 
@@ -37,7 +37,7 @@ class Tuning(NamedTuple):
     rate: float  # of a step, as a share of the size of a unit's weights
 
 
-class _Sheet(NamedTuple):
+class Sheet(NamedTuple):
     """A view's input, and at half its size the true maps and their weights."""
 
     inputs: Floats
@@ -57,20 +57,18 @@ def tune_maps(
     momenta, energies = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
     for step in range(1, tuning.steps + 1):
         crops = [_crop(sheets[at], rng) for at in rng.integers(len(sheets), size=CROPS)]
-        parts = list(work.map(lambda crop: gradients(layers, *crop), crops))
+        parts = list(work.map(partial(loss_gradients, layers, reversed_filters(layers)), crops))
         rate = tuning.rate * min(step / 10, 1, 1.5 * (1 - step / (tuning.steps + 1)))
+        rate *= (1 - 0.98**step) ** 0.5
         for layer, size, momentum, energy, *own in zip(
             layers, sizes, momenta, energies, *parts, strict=True
         ):
-            gradient = sum(own)
-            momentum += 0.1 * (gradient + 1e-20 - momentum)
-            energy += 0.02 * (gradient * gradient + 1e-16 - energy)
-            layer -= rate * (1 - 0.98**step) ** 0.5 * size * momentum / np.sqrt(energy)
+            _adam_step(layer, reduce(np.add, own), momentum, energy, rate * size)
     # As in a model file, so that the other networks are fitted to the very maps that they will get.
     return tuple(layer.astype(np.float16).astype(np.float32) for layer in layers)
 
 
-def _sheet(example: Example, start: Sequence[Floats]) -> _Sheet:
+def _sheet(example: Example, start: Sequence[Floats]) -> Sheet:
     image = example.image
     height, width = image.shape
     inputs = map_input(Level(image.pixels, None).padded(STRIDE).pixels, image.constants.colour_axes)
@@ -90,17 +88,17 @@ def _sheet(example: Example, start: Sequence[Floats]) -> _Sheet:
         known = (halved((labels != 0) | ground) > 0.9)[..., np.newaxis].repeat(len(maps), axis=2)
         rim = cv2.dilate((labels != 0).view(np.uint8), np.ones((3, 3), np.uint8))
         known[..., BOUNDARY] |= halved(rim) > 0.4
-        own = forward(start, inputs)[-1]
+        own = trace(start, inputs).maps
         own[..., :TO_CENTRE_X] = expit(own[..., :TO_CENTRE_X])
         trust = np.repeat(own[..., OBJECT, np.newaxis], len(maps), axis=2)
         trust[..., [OBJECT, BOUNDARY, SCENE, GROUND, DEPTH]] = 1
         true, weights = np.where(known, true, own), np.where(known, weights, UNKNOWN_WEIGHT * trust)
     has_data = padded(np.ones(image.shape, np.bool_) if image.valid is None else image.valid)
     weights *= halved(has_data)[..., np.newaxis] * np.array(WORTH, np.float32)
-    return _Sheet(inputs, true, weights)
+    return Sheet(inputs, true, weights)
 
 
-def _crop(sheet: _Sheet, rng: np.random.Generator) -> _Sheet:
+def _crop(sheet: Sheet, rng: np.random.Generator) -> Sheet:
     """Round a place that is drawn by its weight."""
     chances = sheet.weights[::4, ::4, BOUNDARY].astype(np.float64) ** 2 + 1e-9
     place = rng.choice(chances.size, p=chances.ravel() / chances.sum())
@@ -108,69 +106,28 @@ def _crop(sheet: _Sheet, rng: np.random.Generator) -> _Sheet:
     top, left = (centre - SIDE // 4).clip(0, np.maximum(np.subtract(room, SIDE // 2), 0))
     small = np.s_[top : top + SIDE // 2, left : left + SIDE // 2]
     large = np.s_[2 * top : 2 * top + SIDE, 2 * left : 2 * left + SIDE]
-    return _Sheet(sheet.inputs[large], sheet.true[small], sheet.weights[small])
+    return Sheet(sheet.inputs[large], sheet.true[small], sheet.weights[small])
 
 
-def forward(
-    layers: Sequence[Array], inputs: Array, patches: list[Array] | None = None
+def loss_gradients(
+    layers: Sequence[Floats], reverse: Sequence[Floats], sheet: Sheet
 ) -> list[Array]:
-    """Each layer's output, and last the maps before activation. `patches` collects the inputs."""
-    outputs: list[Array] = []
-    values = inputs
-    for layer, weights in zip(LAYERS, layers, strict=False):
-        if layer.skip is not None:
-            values = values.repeat(2, axis=0).repeat(2, axis=1) + outputs[layer.skip]
-        shape = (values.shape[0] // layer.stride, values.shape[1] // layer.stride, layer.units)
-        rows = _patches(values, layer.size, layer.stride)
-        values = np.maximum(rows @ weights[:-1] + weights[-1], 0).reshape(shape)
-        outputs.append(values)
-        if patches is not None:
-            patches.append(rows)
-    return [*outputs, values @ layers[-1][:-1] + layers[-1][-1]]
-
-
-def gradients(layers: Sequence[Array], inputs: Array, true: Array, weights: Array) -> list[Array]:
     """Of the mean loss: logistic for the maps that are odds, and Huber's for the others."""
-    patches: list[Array] = []
-    *outputs, found = forward(layers, inputs, patches)
-    error = ((found - true) / HUBER).clip(-1, 1)
-    error[..., :TO_CENTRE_X] = expit(found[..., :TO_CENTRE_X]) - true[..., :TO_CENTRE_X]
-    error *= weights / error[..., 0].size
-    results = [_layer_gradient(outputs[-1], error)]
-    error = error @ layers[-1][:-1].T
-    skipped: dict[int, Array] = {}
-    for index, layer in reversed(list(enumerate(LAYERS))):
-        error = (error + skipped.pop(index, 0)) * (outputs[index] > 0)
-        results.append(_layer_gradient(patches[index], error))
-        if index:
-            error = _input_error(error, layers[index], layer)
-        if layer.skip is not None:
-            skipped[layer.skip] = error
-            error = error[::2, ::2] + error[1::2, ::2] + error[::2, 1::2] + error[1::2, 1::2]
-    return results[::-1]
+    traced = trace(layers, sheet.inputs)
+    error = ((traced.maps - sheet.true) / HUBER).clip(-1, 1)
+    odds = np.s_[..., :TO_CENTRE_X]
+    error[odds] = expit(traced.maps[odds]) - sheet.true[odds]
+    return back_propagate(reverse, traced, error * sheet.weights / error[..., 0].size)
 
 
-def _patches(values: Array, size: int, stride: int) -> Array:
-    """A row for each output pixel, of the inputs that it sees."""
-    framed = np.zeros((values.shape[0] + 2, values.shape[1] + 2, values.shape[2]), values.dtype)
-    framed[1:-1, 1:-1] = values
-    windows = sliding_window_view(framed, (size, size, values.shape[2]))[::stride, ::stride]
-    return windows.reshape(-1, size * size * values.shape[2])
-
-
-def _layer_gradient(inputs: Array, error: Array) -> Array:
-    error = error.reshape(-1, error.shape[-1])
-    return np.vstack([inputs.reshape(len(error), -1).T @ error, error.sum(axis=0)])
-
-
-def _input_error(error: Array, weights: Array, layer: Layer) -> Array:
-    height, width = (layer.stride * length for length in error.shape[:2])
-    framed = np.zeros((height + 2, width + 2, layer.inputs), error.dtype)
-    taps = weights[:-1].reshape(layer.size, layer.size, layer.inputs, layer.units)
-    flat = error.reshape(-1, layer.units)
-    for down, across in np.ndindex(layer.size, layer.size):
-        reached = framed[
-            down : down + height : layer.stride, across : across + width : layer.stride
-        ]
-        reached += (flat @ taps[down, across].T).reshape(reached.shape)
-    return framed[1:-1, 1:-1]
+@kernel
+def _adam_step(
+    weights: Floats, gradient: Floats, momentum: Floats, energy: Floats, rates: Floats
+) -> None:
+    """The tiny terms keep an idle unit from decaying into slow subnormal numbers."""
+    for row in range(len(weights)):
+        for unit in range(len(rates)):
+            at = row, unit
+            momentum[at] += single(0.1) * (gradient[at] + single(1e-20) - momentum[at])
+            energy[at] += single(0.02) * (gradient[at] * gradient[at] + single(1e-16) - energy[at])
+            weights[at] -= rates[unit] * momentum[at] / np.sqrt(energy[at])

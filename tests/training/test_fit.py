@@ -8,6 +8,7 @@ from scipy.special import expit, huber
 from segtool.evaluation.overlap import overlap_table, variation_of_information
 from segtool.pipelines.model import load_model
 from segtool.stages.learned.colour import colour_axes
+from segtool.stages.learned.map_gradients import reversed_filters, trace
 from segtool.stages.learned.map_input import map_input
 from segtool.stages.learned.maps import MapNetwork
 from segtool.stages.learned.network import layer_shapes, logits
@@ -15,6 +16,7 @@ from segtool.training import map_tuning
 from segtool.training.optimiser import Descent, Samples, distil, fit_network, loss_gradients
 from segtool.training.targets import BOUNDARY_WORTH, count_overlaps
 from tests.reference.inputs import blocks
+from tests.reference.map_network import raw_maps
 
 HALVES = np.tile(np.repeat(np.int32([1, 2]), 5), (10, 1))
 THE_PAIR = np.int32([[1, 2]])
@@ -64,16 +66,19 @@ def test_gradients_equal_finite_differences():
 
 def test_the_map_networks_gradients_equal_finite_differences():
     rng = np.random.default_rng(0)
-    layers = [layer.astype(float) for layer in load_model("objects").maps]
-    inputs, (true, weights) = rng.normal(size=(32, 48, 4)), rng.random((2, 16, 24, 8))
+    layers = load_model("objects").maps
+    inputs, (true, weights) = rng.normal(size=(32, 48, 4)), rng.random((2, 16, 24, 8), np.float32)
 
     def loss(layers):
-        found = map_tuning.forward(layers, inputs)[-1]
+        found = raw_maps(layers, inputs)
         odds, off = found[..., :4], (found - true)[..., 4:]
         each = np.dstack([np.logaddexp(0, odds) - true[..., :4] * odds, 4 * huber(0.25, off)])
         return (each * weights).sum(axis=2).mean()
 
-    for index, gradient in enumerate(map_tuning.gradients(layers, inputs, true, weights)):
+    sheet = map_tuning.Sheet(inputs, true, weights)
+    gradients = map_tuning.loss_gradients(layers, reversed_filters(layers), sheet)
+    assert len(gradients) == len(layers)
+    for index, gradient in enumerate(gradients):
         step = 1e-9 * rng.normal(size=gradient.shape)
         moved = [layer + step if at == index else layer for at, layer in enumerate(layers)]
         assert loss(moved) - loss(layers) == pytest.approx((gradient * step).sum(), rel=0.01)
@@ -82,7 +87,7 @@ def test_the_map_networks_gradients_equal_finite_differences():
 def test_tuning_runs_the_map_network_as_the_pipeline_does():
     image = np.uint8(blocks(np.random.default_rng(0), (32, 48), 9, 12) * 25)[..., np.newaxis]
     layers, axes = load_model("objects").maps, colour_axes(1, None)
-    found = map_tuning.forward(layers, map_input(image, axes))[-1]
+    found = trace(layers, map_input(image, axes)).maps
     assert_allclose(expit(found[..., :4]), MapNetwork(layers, axes)(image)[..., :4], atol=0.005)
 
 

@@ -80,7 +80,7 @@ class MapNetwork:
 
 def _forward(weights: Sequence[Floats], inputs: Floats) -> Floats:
     height, width = inputs.shape[:2]
-    values = _framed(height, width, inputs.shape[2])
+    values = framed(height, width, inputs.shape[2])
     outputs: list[Floats] = []
     values[1 : height + 1, 1 : width + 1] = inputs
     for layer, filters in zip(LAYERS, weights, strict=False):
@@ -88,21 +88,21 @@ def _forward(weights: Sequence[Floats], inputs: Floats) -> Floats:
             _add_doubled(values, height, width, outputs[layer.skip])
             values, height, width = outputs[layer.skip], 2 * height, 2 * width
         height, width = height // layer.stride, width // layer.stride
-        outputs.append(_framed(height, width, layer.units))
-        _convolve(values, filters, layer.size, layer.stride, 0.0, height, width, outputs[-1])
+        outputs.append(framed(height, width, layer.units))
+        convolve(values, filters, layer.size, layer.stride, 0.0, height, width, outputs[-1])
         values = outputs[-1]
     head = np.pad(weights[-1], ((0, 0), (0, BLOCK_UNITS - MAPS)))
-    _convolve(values, head, 1, 1, -np.inf, height, width, outputs[0])
+    convolve(values, head, 1, 1, -np.inf, height, width, outputs[0])
     return outputs[0]
 
 
-def _framed(height: int, width: int, units: int) -> Floats:
+def framed(height: int, width: int, units: int) -> Floats:
     """A layer in a frame of zeros, with room for blocks of pixels to run over its right edge."""
     return np.zeros((height + 3, width + 2 + BLOCK_ROWS, units), np.float32)
 
 
 @kernel
-def _convolve(
+def convolve(
     inputs: Floats,
     filters: Floats,
     size: int,

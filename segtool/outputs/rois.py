@@ -1,5 +1,6 @@
 """The objects as an ImageJ ROI set: a ZIP file that the ROI Manager opens."""
 
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +9,7 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from segtool.images.image import Header, Image
 from segtool.outputs.encode import File
-from segtool.outputs.planes import LabelPlane, slice_and_time
+from segtool.outputs.planes import LabelPlane, classes_by_label, slice_and_time
 from segtool.outputs.polygons import outline_regions
 from segtool.outputs.polygons_trace import rings_by_region
 from segtool.outputs.runs import Array
@@ -23,7 +24,7 @@ def write_rois(file: File, image: Image, results: Sequence[LabelPlane], _: Profi
         for plane, result in enumerate(results):
             for roi in _plane_rois(result, plane, image.header):
                 # A ZipInfo has a fixed date, so the same objects give the same file.
-                entry = zipfile.ZipInfo(f"{roi.name}.roi")
+                entry = zipfile.ZipInfo(re.sub(r"[/\\]", "_", f"{roi.name}.roi"))
                 archive.writestr(entry, roi.tobytes(), zipfile.ZIP_DEFLATED)
     return ".zip"
 
@@ -31,10 +32,13 @@ def write_rois(file: File, image: Image, results: Sequence[LabelPlane], _: Profi
 def _plane_rois(result: LabelPlane, plane: int, header: Header) -> Iterator[ImagejRoi]:
     z, time = slice_and_time(plane, header)
     slices = header.planes // dict(header.plane_axes).get("T", 1)
+    classes = classes_by_label(result)
     for label, rings in rings_by_region(outline_regions(result, simplify=0)):
         if result.is_background[label]:
             continue
         roi = _as_roi(rings, f"{plane}-{label}" if header.planes > 1 else str(label))
+        if name := classes.get(label):
+            roi.name, roi.props = f"{name}-{roi.name}", f"class: {name}\n"
         if header.plane_axes:
             roi.position, roi.z_position, roi.t_position = time * slices + z + 1, z + 1, time + 1
         yield roi

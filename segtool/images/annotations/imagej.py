@@ -39,10 +39,17 @@ def read_rois(path: Path, header: Header) -> list[Shape]:
     stems = [_LAST_NUMBER.sub("", name) for name in names]
     return [
         _shape(roi)._replace(
-            name=class_name(name if stem in classed else stem), plane=_plane(roi, header)
+            name=class_name(_exported_class(roi) or (name if stem in classed else stem)),
+            plane=_plane(roi, header),
         )
         for roi, name, stem in zip(rois, names, stems, strict=True)
     ]
+
+
+def _exported_class(roi: ImagejRoi) -> str:
+    """segtool notes it beside the name, because a class may end in a number. Renaming wins."""
+    noted = re.search(r"^class: (.+)$", roi.props, re.MULTILINE)
+    return noted[1] if noted and roi.name.startswith(f"{noted[1]}-") else ""
 
 
 def _parse(path: Path) -> list[ImagejRoi]:

@@ -35,6 +35,8 @@ USUAL_PARTS = {
     "commands": commands.other_commands,
     "train": commands.train,
     "teaching": teaching.teaching,
+    "outlines": teaching.outlines,
+    "training-cost": teaching.training_cost,
     "linking": stacks.linking,
     "video": stacks.video,
 }

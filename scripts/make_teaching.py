@@ -70,19 +70,15 @@ def captioned(panels):
     return np.hstack(framed)
 
 
-def main():
-    shapes = write_samples()
+def draw_pictures(folder, shapes):
+    """`folder` is where the commands ran."""
     drawn = cv2.imread(str(SAMPLES / "a.jpg"))
     for shape in shapes:
         cv2.polylines(drawn, [np.int32(shape["points"])], True, CLASS_COLOURS[shape["label"]], 2)
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(SAMPLES, f"{folder}/docs/teaching")
-        for command in commands():
-            subprocess.run(command, shell=True, cwd=folder, check=True)
-        before, after, classes = (
-            cv2.imread(str(next(Path(folder, path).glob("b.*"))), cv2.IMREAD_UNCHANGED)
-            for path in ("first/overlay", "out/overlay", "out/classes")
-        )
+    before, after, classes = (
+        cv2.imread(str(next(Path(folder, path).glob("b.*"))), cv2.IMREAD_UNCHANGED)
+        for path in ("first/overlay", "out/overlay", "out/classes")
+    )
     palette = np.uint8([(245, 245, 245), CLASS_COLOURS["healthy"], CLASS_COLOURS["infected"]])
     pictures = {
         "teaching-before": {"b.jpg, by default": before, "a.jpg, with what was drawn": drawn},
@@ -92,6 +88,15 @@ def main():
         cv2.imwrite(
             str(PICTURES / f"{name}.jpg"), captioned(panels), [cv2.IMWRITE_JPEG_QUALITY, 85]
         )
+
+
+def main():
+    shapes = write_samples()
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(SAMPLES, f"{folder}/docs/teaching")
+        for command in commands():
+            subprocess.run(command, shell=True, cwd=folder, check=True)
+        draw_pictures(folder, shapes)
 
 
 if __name__ == "__main__":

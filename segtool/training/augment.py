@@ -59,6 +59,12 @@ def random_view(
     return np.dstack(bands), [each.astype(np.int32) for each in labels]
 
 
+def random_hues(rng: np.random.Generator, image: Bytes) -> Bytes:
+    """Turn three bands' colours about the grey axis, and perhaps mirror them."""
+    turn, _ = cv2.Rodrigues(np.full(3, rng.uniform(0, 2 * math.pi) / math.sqrt(3)))
+    return np.asarray(cv2.transform(image, turn[rng.permutation(3)]), np.uint8)
+
+
 def random_exposure(rng: np.random.Generator, image: Bytes, strength: float = 1.0) -> Bytes:
     """Change the contrast, the tone curve, the focus and the noise."""
     light: Array = (image.astype(np.float32) / 255) ** log_uniform(rng, 0.7, 1.4) ** strength

@@ -36,6 +36,7 @@ class Labelled(NamedTuple):
     name: str
     image: Origin
     truth: Path
+    has_only_samples: bool = False  # its outlines tell their class, and not where an object ends
 
     def read(self, profile: LearnedProfile) -> Iterator[Plane]:
         """The planes that hold data. Raises ImageError."""
@@ -53,6 +54,8 @@ class Labelled(NamedTuple):
             working = whole(map_plane(image.plane(number), profile.input))
             if working.valid is None or working.valid.any():
                 has_data = True
+                if self.has_only_samples:
+                    truth = Truth.of_marks(truth.marks.as_strokes())
                 yield Plane(working, truth if truth.annotations else _numbered(truth))
         if not has_data:
             raise ImageError(NO_DATA)

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from segtool.evaluation.boundaries import touches_another
 from segtool.evaluation.partial import overlooks_objects
 from segtool.pipelines.learned import find_scale
 from segtool.pipelines.model import load_model
@@ -16,6 +18,7 @@ from segtool.pipelines.tiles import split
 from segtool.pipelines.work import Work
 from segtool.profiles.schema import LearnedProfile
 from segtool.stages.learned.census import WORKING_DIAMETER
+from segtool.stages.smoothing import fill_no_data, find_gradient
 from segtool.training.examples import Plane
 from segtool.training.facts import typical_diameter
 from segtool.training.judging import find, merit, score_plane
@@ -25,6 +28,10 @@ PROBE_SIDE = 512  # pixels at the working size
 NARROWEST, WIDEST = 16, 68
 FAMILIAR = 0.775  # the merit from which a model is trusted to find the scale of other such images
 
+# Outlines of objects had edge contrasts from 1.17 up, and the same shapes laid elsewhere about 1.
+SAMPLES_CONTRAST, SAMPLES_MERIT = 1.15, 0.4
+SURROUND = 10  # pixels on either side of an outline
+
 
 class Trial(NamedTuple):
     """How one model fares on one plane."""
@@ -33,6 +40,7 @@ class Trial(NamedTuple):
     overlooked: bool  # whether it finds that the truth leaves most objects out
     scale: Scale  # that it chooses by itself
     diameter: float | None  # of the truth's objects
+    edge_contrast: float  # of its outlines
 
 
 def with_model(profile: LearnedProfile, model: str) -> LearnedProfile:
@@ -66,7 +74,23 @@ def try_model(plane: Plane, profile: LearnedProfile, *, partial: bool) -> Trial:
     found = find(plane, profile)
     result = score_plane(found, plane, partial=partial, has_objects=True)
     overlooked = overlooks_objects(found, plane.truth.marks, plane.image.pixels)
-    return Trial(merit(result), overlooked, scale, diameter)
+    return Trial(merit(result), overlooked, scale, diameter, edge_contrast(plane))
+
+
+def edge_contrast(plane: Plane) -> float:
+    """The gradient along the outlines, over that around them."""
+    pixels = np.ascontiguousarray(fill_no_data(plane.image.pixels, plane.image.valid))
+    gradient = find_gradient(pixels, 1.0).magnitude
+    is_off = ~touches_another(plane.truth.labels[0])
+    distance = cv2.distanceTransform(is_off.view(np.uint8), cv2.DIST_L2, 3)
+    along, around = gradient[distance <= 1], gradient[(distance > 2) & (distance <= SURROUND)]
+    return float((along.mean() + 1e-3) / (around.mean() + 1e-3)) if around.size else math.inf
+
+
+def are_samples(trials: Sequence[Trial]) -> bool:
+    """Whether the outlines lie within things, as training areas on a map do, and not round them."""
+    is_flat = median(trial.edge_contrast for trial in trials) < SAMPLES_CONTRAST
+    return is_flat and fmean(trial.merit for trial in trials) < SAMPLES_MERIT
 
 
 def with_learned_scale(profile: LearnedProfile, trials: Sequence[Trial]) -> LearnedProfile:

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -15,7 +16,7 @@ from segtool.batch.request import Listener
 from segtool.errors import ImageError, UsageError
 from segtool.evaluation.partial import refuse_if_partial
 from segtool.evaluation.scores import Score, pool
-from segtool.images.annotations.marks import GROUND, OUTLINE
+from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE
 from segtool.pipelines.describe import Recipe
 from segtool.pipelines.model import load_model, model_bytes
 from segtool.pipelines.work import Work
@@ -24,7 +25,7 @@ from segtool.profiles.schema import LearnedProfile
 from segtool.stages.learned.network import Model
 from segtool.store.files import writing_to
 from segtool.store.layout import MARKER, PROFILE
-from segtool.training import start
+from segtool.training import class_map, start
 from segtool.training.classes import fit_classifier, with_no_background
 from segtool.training.effort import effort_for, view_pixels
 from segtool.training.examples import Labelled, Plane, refuse
@@ -99,16 +100,25 @@ def train(
     split = split_truth(facts, options.hold_out, partial=bool(options.partial))
     course = _Course(reader, facts, split, options)
 
-    adapted, merit = course.choose_start()
+    adapted, merit, are_samples = course.choose_start()
+    if are_samples:
+        listener.note("The outlines follow no edges, so they count as samples of their classes.")
+        samples = [each._replace(has_only_samples=True) for each in images]
+        return train(samples, profile, options, listener)
     diameter = adapted.scale.diameter
     size = "" if diameter == "auto" else f", with scale.diameter={diameter:g}"
     listener.note(f"Fitting, from the model {adapted.merge.model}{size}.")
     views, first = course.views(adapted), load_model(adapted.merge.model)
-    model = course.with_classes(course.fit(views, adapted, first, merit), views, adapted)
+    fitted = course.fit(views, adapted, first, merit)
+    model = course.with_classes(fitted, views, adapted)
+    adapted = course.with_map_detail(adapted, model)
     before, after = course.score(profile), course.score(adapted, model)
     worse = fallen(before, after, has_objects=course.has_objects)
-    if worse and course.classes:
-        listener.note("The fit found worse regions, so only the classes are learned.")
+    if worse and (course.classes or fitted is first):
+        listener.note(
+            f"That found worse regions, so those of the model {profile.merge.model} are kept"
+            f"{', and only the classes are learned' * bool(course.classes)}."
+        )
         adapted, first = profile, load_model(profile.merge.model)
         model = course.with_classes(first, course.views(profile), profile)
         after = course.score(profile, model)
@@ -163,6 +173,12 @@ class _Reader:
         return results
 
 
+class _Start(NamedTuple):
+    profile: LearnedProfile
+    merit: float | None = None  # of its model on the truth's objects, if there are any
+    are_samples: bool = False  # whether the outlines are only patches of their classes
+
+
 class _Course:
     """The steps of one training, on one split of the truth."""
 
@@ -180,27 +196,33 @@ class _Course:
             each.count(OUTLINE, GROUND) for each in fitted
         )
 
-    def choose_start(self) -> tuple[LearnedProfile, float | None]:
-        """The profile with the model that does best on the truth to fit, and its merit there."""
-        keys = [key for key in self.split.fitted if self.facts[key].count(OUTLINE)]
-        keys = keys[:: len(keys) // MOST_TRIALS + 1]
+    def choose_start(self) -> _Start:
+        """The profile with the model that does best on the truth to fit."""
         profiles = [start.with_model(self.reader.profile, name) for name in self.options.models]
         if self.is_all_classed:
-            return start.at_full_size(self.reader.profile), None
+            return _Start(start.at_full_size(self.reader.profile))
         if not self.has_objects:
-            return self.reader.profile, None
+            return _Start(self.reader.profile)
 
         def try_models(key: Key, plane: Plane) -> list[start.Trial]:
             part = self.split.part_to_fit(key, plane)
             return [start.try_model(part, each, partial=self.partial) for each in profiles]
 
-        by_plane = self.reader.each(keys, try_models)
+        by_plane = self.reader.each(self._few_with(OUTLINE), try_models)
         if self.options.partial is None:
             _refuse_partial({key: any(t.overlooked for t in row) for key, row in by_plane.items()})
         by_model = list(zip(*by_plane.values(), strict=True))
         merits = [fmean(trial.merit for trial in trials) for trials in by_model]
         best = max(range(len(merits)), key=lambda at: merits[at] + FIRST_MODELS_LEAD * (at == 0))
-        return start.with_learned_scale(profiles[best], by_model[best]), merits[best]
+        are_samples = self.partial and len(self.classes) > 1 and start.are_samples(by_model[best])
+        scaled = start.with_learned_scale(profiles[best], by_model[best])
+        return _Start(scaled, merits[best], are_samples)
+
+    def _few_with(self, kind: int) -> list[Key]:
+        """Fitted planes that have this kind of shape, evenly spread."""
+        keys = [key for key in self.split.fitted if self.facts[key].count(kind)]
+        count = min(len(keys), MOST_TRIALS)
+        return [keys[at * len(keys) // count] for at in range(count)]
 
     def views(self, profile: LearnedProfile) -> list[View]:
         keys = self.split.fitted
@@ -226,6 +248,8 @@ class _Course:
                 "That model finds nearly all these outlines already, so it changes little. "
                 "To teach it more, outline objects that it gets wrong."
             )
+            if not marks_ground:
+                return first
         listener.begin(schedule.work(len(views)), "step")
         examples, maps = [view.example for view in views], first.maps
         if maps and tuning:
@@ -252,18 +276,35 @@ class _Course:
         model = model._replace(classifier=classifier)
         return with_no_background(model) if self.is_all_classed else model
 
+    def with_map_detail(self, profile: LearnedProfile, model: Model) -> LearnedProfile:
+        if not self.is_all_classed or profile.merge.detail != class_map.DETAILS[0]:
+            return profile
+        with _using(profile, model) as own:
+            by_plane = self.reader.each(
+                self._few_with(CLASS_STROKE), lambda _, plane: class_map.agreements(plane, own)
+            )
+        return class_map.with_enough_detail(profile, by_plane.values())
+
     def score(self, profile: LearnedProfile, model: Model | None = None) -> Score:
         """On the held-out truth, through the very file that would be handed over."""
 
         def score_part(key: Key, plane: Plane) -> Score:
             plane, window = self.split.part_to_score(key, plane)
-            found = find(plane, profile, max(self.options.threads // len(self.split.held_out), 1))
+            found = find(plane, own, max(self.options.threads // len(self.split.held_out), 1))
             found, part = found._replace(labels=found.labels[window]), plane.window(window)
             return score_plane(found, part, partial=self.partial, has_objects=self.has_objects)
 
-        with tempfile.TemporaryDirectory(prefix="segtool-train-") as scratch:
-            if model is not None:
-                with writing_to(scratch):
-                    Path(scratch, MODEL).write_bytes(model_bytes(model))
-                profile = start.with_model(profile, str(Path(scratch, MODEL)))
+        with _using(profile, model) as own:
             return pool(self.reader.each(self.split.held_out, score_part).values())
+
+
+@contextmanager
+def _using(profile: LearnedProfile, model: Model | None) -> Iterator[LearnedProfile]:
+    """The profile with this model, if there is one, in a file that lasts for the block."""
+    if model is None:
+        yield profile
+        return
+    with tempfile.TemporaryDirectory(prefix="segtool-train-") as scratch:
+        with writing_to(scratch):
+            Path(scratch, MODEL).write_bytes(model_bytes(model))
+        yield start.with_model(profile, str(Path(scratch, MODEL)))

@@ -16,7 +16,7 @@ from segtool.stages.resampling import resized
 from segtool.stages.smoothing import fill_no_data
 from segtool.structures.arrays import Array
 from segtool.structures.tiled_labels import Tile
-from segtool.training.augment import log_uniform, random_exposure, random_view
+from segtool.training.augment import log_uniform, random_exposure, random_hues, random_view
 from segtool.training.examples import Plane, counted_pixels, pieces
 from segtool.training.fit import Example
 
@@ -24,6 +24,7 @@ FIELD_SIDE, SCENE_SIDE = 192, 480  # of a view, in pixels at the working size
 MOST_VIEWS_PER_MEGAPIXEL = 100  # which bounds the work on tiny images
 ZOOM = 1.25  # at most, either way
 STRENGTHS = (0.0, 0.5, 0.0, 1.0, 0.5)  # of the change of exposure, view by view
+WIDEST_WALL = 7  # pixels of background between objects that fill an image
 
 
 class View(NamedTuple):
@@ -45,6 +46,7 @@ def views_of(
     height, width = (min(max(round(n * scale.ratio), 8), side) for n in plane.image.shape)
     count = math.ceil(pixels / max(height * width, 1e6 / MOST_VIEWS_PER_MEGAPIXEL))
     places = _places(marks, counted, count, rng, partial=partial)
+    may_recolour = not (partial or scale.is_scene) and _is_mosaic(plane, counted)
     for turn, centre in enumerate(places, int(rng.integers(len(STRENGTHS)))):
         zoom = scale.ratio * log_uniform(rng, 1 / ZOOM, ZOOM)
         tile = _around(centre, math.ceil(1.4 * side / zoom), plane.image.shape)
@@ -60,6 +62,8 @@ def views_of(
         )
         if not valid.any():
             continue
+        if is_recoloured := may_recolour and turn % len(STRENGTHS) != 0:
+            image = random_hues(rng, image)
         if strength := STRENGTHS[turn % len(STRENGTHS)]:
             image = random_exposure(rng, image, strength)
         own = marks._replace(shapes=shapes)
@@ -70,7 +74,16 @@ def views_of(
             scale.is_scene,
             marks=own if partial else None,
         )
-        yield View(example, own, has_true_colours=not strength)
+        yield View(example, own, has_true_colours=not (strength or is_recoloured))
+
+
+def _is_mosaic(plane: Plane, counted: Array) -> bool:
+    """Whether objects fill a colour image, so that no hue can tell them from a background."""
+    if plane.image.pixels.shape[2] != 3:
+        return False
+    is_ground = (plane.truth.labels[0] == 0) & counted
+    open_ground = cv2.erode(is_ground.view(np.uint8), np.ones((WIDEST_WALL,) * 2, np.uint8))
+    return bool(open_ground.sum() < 0.01 * counted.sum())
 
 
 def _reduced(plane: Plane, ratio: float) -> Plane:

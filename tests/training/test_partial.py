@@ -9,17 +9,19 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
-from scipy.ndimage import gaussian_filter
 
+from scripts.parcels import crop_shapes, parcels, shares_right
 from segtool import segment
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE, Marks
 from segtool.images.labels import read_labels
+from segtool.profiles.load import load_profile
+from segtool.training.class_map import with_enough_detail
 from segtool.training.facts import Facts
 from segtool.training.hold_out import MOST_FITTED, MOST_SCORED, split_truth
 from segtool.training.known import Known
 from tests.evaluation.test_partial import segtool, strips
 
-KINDS = ("pale, round", "pale, long", "red")
+KINDS = ("pale, round", "pale, long", "red/grade-2")
 
 
 @pytest.fixture(autouse=True)
@@ -97,7 +99,7 @@ def test_classes_of_outlines_reach_every_output():
         draw(f"truth/{name}.json", seeds(seed)[1])
     draw("a.json", seeds(0)[1][:18])
     segtool("train images --truth a.json --partial -o model")
-    segtool("run images -o out -p model/profile.yaml -j 1 --save classes,regions,polygons")
+    segtool("run images -o out -p model/profile.yaml -j 1 --save classes,regions,polygons,rois")
     assert json.loads(segtool("eval out --truth truth --json").stdout)["class_accuracy"] >= 0.95
 
     names, painted = sorted(KINDS), read_labels("out/classes/b.png.png")
@@ -111,41 +113,32 @@ def test_classes_of_outlines_reach_every_output():
         assert int(row["count"]) == len(areas) == int(counts[f"count-{row['class']}"])
         assert int(row["area"]) == sum(areas) == (painted == number).sum()
         assert int(counts[f"area_total-{row['class']}"]) == sum(areas)
-    for own in ("coco.json", "out/polygons"):
+    for own in ("coco.json", "out/polygons", "out/rois"):
         assert json.loads(segtool(f"eval out --truth {own} --json").stdout)["class_accuracy"] == 1
 
     segtool("run images -o out -p default -j 1")
     assert rows("out/classes.csv") == []
 
 
-def parcels(seed):
-    """Fields of four crops in six bands, of which the first three tell nothing."""
-    rng = np.random.default_rng(seed)
-    centres, crops = rng.uniform(0, 256, (40, 2)), np.arange(40) % 4
-    away = np.indices((256, 256))[..., np.newaxis] - centres.T[:, np.newaxis, np.newaxis]
-    field = np.hypot(*away).argmin(axis=2)
-    spectra = np.array([[9, 9, 9, 5, 9, 14], [9, 9, 9, 14, 9, 5], [9, 9, 9, 9, 14, 9], [9] * 6])
-    means = 100 * spectra[crops] + rng.normal(0, 40, (40, 6))
-    grain = gaussian_filter(rng.normal(0, 120, (256, 256, 6)), (1, 1, 0))
-    return np.uint16(means[field] + grain), crops[field], field
-
-
-def test_strokes_map_a_scene_by_all_its_bands():
-    (image, crop, field), strokes = parcels(0), []
+@pytest.mark.parametrize("shape_type", ["line", "rectangle"])
+def test_strokes_or_sample_areas_map_a_scene_by_all_its_bands(shape_type):
+    image, field = parcels(0)
     tifffile.imwrite("images/a.tif", image, planarconfig="contig", photometric="minisblack")
-    for number in range(20):
-        middle = np.argwhere(field == number).mean(axis=0)[::-1]
-        line = [list(middle - 3), list(middle + 3)]
-        strokes.append({"label": f"crop {number % 4}", "shape_type": "line", "points": line})
-    draw("a.json", strokes)
-    assert "--partial" in segtool("train images --truth a.json -o model", status=2).stderr
+    draw("a.json", crop_shapes(field, shape_type))
+    if shape_type == "line":
+        assert "--partial" in segtool("train images --truth a.json -o model", status=2).stderr
     segtool("train images --truth a.json --partial -o model")
 
-    image, crop, _ = parcels(1)
-    result = segment(image, "model/profile.yaml")
-    labels = range(1, result.regions + 1)
-    true = [np.bincount(crop[result.labels == label]).argmax() + 1 for label in labels]
-    assert np.mean(np.equal(true, result.classes[1:])) >= 0.95
-    assert np.mean(np.take(result.classes, result.labels) == crop + 1) >= 0.95
+    image, field = parcels(1)
+    assert min(shares_right(segment(image, "model/profile.yaml"), field)) >= 0.95
     with pytest.raises(ValueError, match="from 6 bands, and this image has 3"):
         segment(image[..., 3:], "model/profile.yaml")
+
+
+def test_a_class_map_is_as_coarse_as_keeps_its_patches():
+    def detail(*by_plane):
+        return with_enough_detail(load_profile(), np.array(by_plane)).merge.detail
+
+    assert detail([99, 99, 99, 99, 100]) == 0.5
+    assert detail([99, 99, 99, 99, 100], [60, 80, 98, 99, 100]) == 0.85
+    assert detail([50, 60, 70, 80, 100]) == 0.95

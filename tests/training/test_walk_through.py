@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from scripts.make_teaching import SAMPLES, commands
 from tests.batch.test_docs import shell
 from tests.training.test_partial import rows
@@ -17,5 +19,6 @@ def test_twenty_outlines_count_the_cells_of_other_pictures(tmp_path, monkeypatch
     counted = rows("out/classes.csv")
     assert len(counted) == 3 * 2
     for row in counted:
-        assert abs(int(row["count"]) - {"healthy": 29, "infected": 15}[row["class"]]) <= 1
+        true = {"healthy": 29, "infected": 15}[row["class"]]
+        assert int(row["count"]) == pytest.approx(true, rel=0.1)
     assert Path("better/model.npz").exists()

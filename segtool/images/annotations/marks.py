@@ -45,6 +45,12 @@ class Marks(NamedTuple):
         """As if no other shapes had been drawn. `kept` has a flag for each number."""
         return self._replace(shapes=np.where(kept[self.shapes], self.shapes, 0))
 
+    def as_strokes(self) -> Marks:
+        """As if each outline were a stroke, which is skipped if it has no class."""
+        strokes = np.where(list(map(bool, self.names)), CLASS_STROKE, UNMARKED)
+        kinds = np.where(self.kinds == OUTLINE, strokes, self.kinds)
+        return self._replace(kinds=kinds.astype(np.uint8))
+
     def class_numbers(self, classes: Sequence[str]) -> NDArray[np.intp]:
         """Each shape's place in `classes`, from 1, or 0. Case makes no difference."""
         places = {name.casefold(): place for place, name in enumerate(classes, 1)}

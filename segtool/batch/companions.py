@@ -34,13 +34,13 @@ class Listings:
             return None
 
     def exists(self, path: str) -> bool:
-        folder, _, name = path.rpartition("/")
+        folder, name = os.path.split(path)
         names = self._names(folder)
         return os.path.lexists(path) if names is None else name in names
 
     def with_ids(self, path: str) -> list[str]:
         """The names of the files beside `path` that, without their ids, have its name."""
-        folder, _, name = path.rpartition("/")
+        folder, name = os.path.split(path)
         return self._by_bare_name(folder).get(name, [])
 
     def _index(self, folder: str) -> dict[str, list[str]]:

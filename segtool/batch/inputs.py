@@ -5,6 +5,7 @@
 import fnmatch
 import hashlib
 import os
+import posixpath
 import re
 import stat
 from collections.abc import Iterable, Sequence
@@ -49,6 +50,8 @@ def choose_root(request: Request, stored_roots: Iterable[str]) -> str:
             return root
     if request.listed is not None:
         return os.getcwd()
+    if len({os.path.splitdrive(path)[0].casefold() for path in paths}) > 1:
+        raise UsageError("the inputs are on different drives. Give each drive a run of its own.")
     return os.path.commonpath([p if os.path.isdir(p) else os.path.dirname(p) for p in paths])
 
 
@@ -115,7 +118,7 @@ class Inputs:
                 f"{given} is not below the root folder {self.root}. "
                 "Give --root a folder that holds all the inputs."
             )
-        path = os.path.join(self.root, name) if name else self.root
+        path = self._path_of(name)
         is_folder = os.path.isdir(path)
         if not is_listed:
             self.scopes.add(path if is_folder else self.root)
@@ -182,16 +185,19 @@ class Inputs:
 
         def with_ids(bare: str) -> list[str]:
             found = self._listings.with_ids(os.path.join(self.root, bare))
-            return [os.path.join(folder, each) for each in found]
+            return [posixpath.join(folder, each) for each in found]
 
         return group_with_ids(name, parts, with_ids) or band_group(name, parts, self._exists)
+
+    def _path_of(self, name: str) -> str:
+        return os.path.join(self.root, *name.split("/")) if name else self.root
 
     def _exists(self, name: str) -> bool:
         return self._listings.exists(os.path.join(self.root, name))
 
     def _add_group(self, names: list[str]) -> None:
         """Any one of an image's band files brings in the others."""
-        name, (first, *others) = names[0], (os.path.join(self.root, each) for each in names)
+        name, (first, *others) = names[0], map(self._path_of, names)
         if name in self.sources or not self._is_wanted(name):
             return
         if self._exists(name):

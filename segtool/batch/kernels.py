@@ -16,7 +16,7 @@ from segtool.store.files import locked
 from segtool.structures.kernel_cache import writing_to_cache
 from segtool.structures.numba_internals import is_cached
 
-_COMPILER_BYTES = 500 * 10**6
+_COMPILER_BYTES = 300 * 10**6
 # Each process pays to set up its compiler, and the largest kernel is a sixth of all the work.
 _MOST_COMPILERS = 8
 
@@ -49,13 +49,14 @@ def compile_missing(uses: Collection[str], cores: int, on_compile: Callable[[], 
     return len(missing)
 
 
-def load_cached(uses: Collection[str]) -> None:
-    """Load kernels into this process, so that forked workers share them."""
+def load_cached(uses: Collection[str]) -> bool:
+    """Load kernels here, for forked workers to share. False if some are not compiled yet."""
     calls = resolved_calls(uses)
+    cached = [(kernel, signature) for _, kernel, signature in calls if is_cached(kernel, signature)]
     with signals_deferred():  # LLVM calls back into Python, where an interrupt would be lost.
-        for _, kernel, signature in calls:
-            if is_cached(kernel, signature):
-                kernel.compile(signature)
+        for kernel, signature in cached:
+            kernel.compile(signature)
+    return len(cached) == len(calls)
 
 
 def compile_here(destinations: Sequence[Destination]) -> None:

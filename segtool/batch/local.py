@@ -110,8 +110,8 @@ class LocalWorkers:
 
             cv2.setNumThreads(1)  # OpenCV's threads would not survive a fork.
             uses = kernels.uses_of(self._destinations)
-            kernels.compile_missing(uses, self.capacity, self._announce)
-            if processes.START_METHOD == "fork":
+            if not kernels.load_cached(uses):
+                kernels.compile_missing(uses, self.capacity, self._announce)
                 kernels.load_cached(uses)
         self._is_loaded = True
 

@@ -13,11 +13,12 @@ _SYSTEM_FOLDERS = frozenset(
 
 def absolute(path: str | Path) -> str:
     """Links keep their names, unless a `..` makes it matter where they lead."""
-    return os.path.realpath(path) if ".." in str(path).split("/") else os.path.abspath(path)
+    return os.path.realpath(path) if ".." in Path(path).parts else os.path.abspath(path)
 
 
 def below(folder: str, path: str) -> str | None:
     """The part of `path` below `folder` ('' for the folder itself), or None if it is outside."""
+    folder, path = folder.replace(os.sep, "/"), path.replace(os.sep, "/")
     if path == folder:
         return ""
     prefix = folder.rstrip("/") + "/"

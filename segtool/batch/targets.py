@@ -17,6 +17,7 @@ from segtool.profiles.load import (
 )
 from segtool.profiles.models import has_classes
 from segtool.store.destination import Destination
+from segtool.store.files import relative_path
 from segtool.store.folder import check_run_file, read_marker
 from segtool.store.layout import CLASS_SUMMARY, PROFILE, SUMMARY
 from segtool.store.records import Record
@@ -55,7 +56,7 @@ def resolve(target: Target, save: Sequence[str], root: str) -> Destination:
         digest=settings_digest(digested),
         kinds=tuple(kind for kind in kinds_for(profile) if kind in wanted),
         root=root,
-        root_from_out=os.path.relpath(root, out),
+        root_from_out=relative_path(root, out),
         custom_settings=target.chosen and profile != load_profile("default"),
     )
 

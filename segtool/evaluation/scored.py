@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from segtool.evaluation.scores import Score
 from segtool.store import files
+from segtool.store.files import relative_path
 from segtool.store.layout import SCORED
 from segtool.store.records import FORMAT_VERSION, check_format, encode
 
@@ -49,7 +50,7 @@ def scored_image(
     if truth is None:
         return ScoredImage(labels, scores)
     checksum = files.checksum_if_readable(str(truth)) or 0
-    place = TruthFile(str(truth.absolute()), os.path.relpath(truth, out), checksum, partial)
+    place = TruthFile(str(truth.absolute()), relative_path(truth, out), checksum, partial)
     return ScoredImage(labels, scores, place)
 
 

@@ -4,7 +4,9 @@ import functools
 import itertools
 import math
 import os
+import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -121,7 +123,12 @@ class PageReader:
         return None if segment is None else np.asarray(segment[0])
 
     def _bytes(self, offset: int, length: int) -> bytes:
-        data = os.pread(self._descriptor, length, offset)
+        if sys.platform == "win32":  # which has no `pread`, and tifffile's position must not move
+            with Path(self._format.parent.filehandle.path).open("rb") as file:
+                file.seek(offset)
+                data = file.read(length)
+        else:
+            data = os.pread(self._descriptor, length, offset)
         if len(data) < length:
             raise truncated_error()
         return data

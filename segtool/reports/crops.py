@@ -27,7 +27,7 @@ def crop_files(export: Export, folder: Path) -> Iterator[tuple[str, bytes]]:
 
 def _cropped_images(folder: Path) -> set[str]:
     """Every NAME that a file in the folder may be a crop of, with or without a plane's number."""
-    paths = (str(path.relative_to(folder)) for path in folder.rglob("*.png"))
+    paths = (path.relative_to(folder).as_posix() for path in folder.rglob("*.png"))
     return {path.rsplit("-", numbers)[0] for path in paths for numbers in (1, 2)}
 
 

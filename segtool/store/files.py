@@ -7,6 +7,7 @@ import glob
 import itertools
 import os
 import shutil
+import sys
 import time
 import zlib
 from collections.abc import Iterable, Iterator
@@ -28,10 +29,10 @@ class OutputError(SegtoolError):
 
 
 def cannot_write(out: str | Path, error: OSError) -> str:
-    return (
-        f"cannot write to {out}: {error.strerror or error}. "
-        "Free some space, check the permissions, or choose another output folder."
-    )
+    cure = "Free some space, check the permissions, or choose another output folder."
+    if sys.platform == "win32" and isinstance(error, PermissionError):
+        cure = "Close any program that has its files open, or check the permissions."
+    return f"cannot write to {out}: {error.strerror or error}. {cure}"
 
 
 @contextlib.contextmanager
@@ -46,12 +47,11 @@ def writing_to(out: str | Path) -> Iterator[None]:
 @contextlib.contextmanager
 def locked(path: str, *, wait: bool = True) -> Iterator[None]:
     """Hold a lock that dies with its process. Without `wait`, a held one is a BlockingIOError."""
-    # Not `FileLock`, which on a disk without locks settles for one that outlives a killed run.
-    from filelock import lock_descriptor, unlock_descriptor
+    from filelock import unlock_descriptor
 
     with open(path, "a+b", buffering=0) as file:
         pause = _FIRST_PAUSE
-        while not lock_descriptor(file.fileno(), blocking=False):
+        while not _try_lock(file.fileno(), path):
             if not wait:
                 raise BlockingIOError(f"{path} is locked")
             time.sleep(pause)
@@ -60,6 +60,19 @@ def locked(path: str, *, wait: bool = True) -> Iterator[None]:
             yield
         finally:
             unlock_descriptor(file.fileno())  # Closing is not enough: a forked worker has it open.
+
+
+def _try_lock(descriptor: int, path: str) -> bool:
+    # Not `FileLock`, which on a disk without locks settles for one that outlives a killed run.
+    from filelock import lock_descriptor
+
+    try:
+        return lock_descriptor(descriptor, blocking=False)
+    except OSError as error:
+        raise OutputError(
+            f"cannot lock {path}: {error.strerror or error}. Use a folder on a file system with "
+            "locks, or mount this one with them."
+        ) from error
 
 
 def is_locked(path: str) -> bool:
@@ -110,6 +123,14 @@ def remove_litter(out: str | Path) -> None:
             with contextlib.suppress(OSError):
                 if not is_locked(f"{folder}/alive.lock"):
                     shutil.rmtree(folder)
+
+
+def relative_path(path: str | Path, start: str | Path) -> str:
+    """The way from `start` to `path`, as it is stored. To another of Windows' drives, all of it."""
+    try:
+        return os.path.relpath(path, start).replace(os.sep, "/")
+    except ValueError:
+        return Path(path).absolute().as_posix()
 
 
 def temporary_path(scratch: str) -> str:

@@ -56,7 +56,9 @@ def _from_records(records: list[Record], checksums: dict[str, list[int]]) -> Mar
         for each in records
         for path in (each.source, each.source_from_out)
     ]
-    roots = dict.fromkeys(path.removesuffix(f"/{name}") or "/" for name, path in paths if path)
+    roots = dict.fromkeys(
+        path.replace(os.sep, "/").removesuffix(f"/{name}") or "/" for name, path in paths if path
+    )
     root, *other_roots = roots or [""]
     written = {file.kind for record in records for file in record.files}
     return Marker(

@@ -152,7 +152,7 @@ def as_made_from(
         source_state=source.state,
         source_checksum=checksums[0],
         companions=tuple(
-            replace(file, path=os.path.relpath(file.path, folder), checksum=checksum)
+            replace(file, path=files.relative_path(file.path, folder), checksum=checksum)
             for file, checksum in zip(source.companions, checksums[1:], strict=True)
         ),
         band_files=source.band_files,

@@ -36,7 +36,7 @@ class WrittenFile(Struct, frozen=True, gc=False):
     checksum: int
 
     def __post_init__(self) -> None:
-        if self.path.startswith("/") or ".." in self.path.split("/"):
+        if self.path.startswith("/") or ".." in self.path.replace(os.sep, "/").split("/"):
             raise ValueError("an output lies below its output folder")
 
 
@@ -112,7 +112,9 @@ class Record(Struct, frozen=True, kw_only=True):
         return [
             SourceFile("image", place, self.source_state, self.source_checksum),
             *(
-                replace(file, path=os.path.normpath(f"{os.path.dirname(place)}/{file.path}"))
+                replace(
+                    file, path=os.path.normpath(os.path.join(os.path.dirname(place), file.path))
+                )
                 for file in self.companions
             ),
         ]
@@ -198,7 +200,7 @@ def record_names(out: str | Path) -> list[str]:
     """The NAME of every file that may be a record, in order."""
     top = f"{out}/records"
     return sorted(
-        f"{folder}/{file}"[len(top) + 1 : -len(".json")]
+        f"{folder}/{file}"[len(top) + 1 : -len(".json")].replace(os.sep, "/")
         for folder, _, files in os.walk(top)
         for file in files
         if file.endswith(".json")

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from llvmlite import binding as llvm
 from numba.core import codegen, compiler, serialize
 
 from segtool.structures import kernel_cache
@@ -74,11 +75,22 @@ class _KernelCache:
 
     def load_overload(self, signature: Signature, context: Any) -> Any:
         content = kernel_cache.read_entry(self.entry(signature, context))
-        return content and compiler.CompileResult._rebuild(context, *pickle.loads(content))
+        if content is None:
+            return None
+        state, bitcode = pickle.loads(content)
+        loaded = compiler.CompileResult._rebuild(context, *state)
+        loaded.library._get_module_for_linking = lambda: llvm.parse_bitcode(bitcode)
+        return loaded
 
     def save_overload(self, signature: Signature, compiled: Any) -> None:
+        # Parsing a kernel's LLVM code is half the cost of loading it, and serves only to inline it
+        # into another. So it is set aside, and Numba gets a stub that names the entry point.
+        (name, kind, (machine_code, bitcode)), *rest = compiled._reduce()
+        entry_point = compiled.fndesc.llvm_cpython_wrapper_name
+        stub = llvm.parse_assembly(f'define void @"{entry_point}"() {{ ret void }}').as_bitcode()
+        state = (name, kind, (machine_code, stub)), *rest
         entry = self.entry(signature, compiled.target_context)
-        kernel_cache.write_entry(entry, serialize.dumps(compiled._reduce()))
+        kernel_cache.write_entry(entry, serialize.dumps((state, bitcode)))
 
 
 class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]

@@ -45,6 +45,16 @@ def test_numba_loads_from_our_cache_and_saves_to_it():
     assert not is_cached(cached_dispatcher(halve, "b"), (numba.int64,))
 
 
+def test_a_kernel_may_call_one_that_came_from_the_cache():
+    def square(number):
+        return number * number
+
+    cached_dispatcher(square, "")(2)
+    loaded = cached_dispatcher(square, "")
+    assert loaded(3) == 9 and loaded.stats.cache_hits
+    assert cached_dispatcher(lambda number: loaded(number) + 1, "")(4) == 17
+
+
 def test_a_cached_kernel_runs_without_the_rest_of_the_compiler():
     program = (
         "import sys, numpy; from segtool.structures.union_find import number_groups;"

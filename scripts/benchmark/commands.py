@@ -117,11 +117,11 @@ def batch(bench):
 
 
 def startup(bench):
-    folder, rows = photographs(bench, 1), {}
-    script = seconds(opencv_script.__file__, folder, bench.scratch / "opencv", 1, repeats=3)
+    folder, rows, repeats = photographs(bench, 1), {}, 2 if bench.quick else 9
+    script = seconds(opencv_script.__file__, folder, bench.scratch / "opencv", 1, repeats=repeats)
     for profile in ["graph-srm"] if bench.quick else MAIN_PROFILES:
-        cache = {"NUMBA_CACHE_DIR": str(bench.scratch / f"cache-{profile}")}
-        first, *later = (time_run(bench, folder, profile, **cache)[0] for _ in range(4))
+        cache = {"SEGTOOL_CACHE_DIR": str(bench.scratch / f"cache-{profile}")}
+        first, *later = (time_run(bench, folder, profile, **cache)[0] for _ in range(1 + repeats))
         rows[profile] = {
             "first run, s": first,
             "later, s": min(later),
@@ -132,7 +132,11 @@ def startup(bench):
     tiny, large = tiny_images(bench, 10_000), bench.data / "files/large" / LARGE_FILES["20 MP"]
     first_run, out = time_run(bench, tiny)
     refuse = (*run_command(large, bench.scratch / "refused"), "--set", "input.max_megapixels=0.01")
+    # A quick check goes on with the cache that it has begun.
+    cache = cache if bench.quick else {"SEGTOOL_CACHE_DIR": str(bench.scratch / "cache")}
+    compile_ahead = (*SEGTOOL, "compile", "-j", 2, *(["-p", "graph-srm"] if bench.quick else []))
     taken = {
+        "`segtool compile` on two cores": seconds(*compile_ahead, **cache),
         '`python -c "import click"`': seconds("-c", "import click", repeats=9),
         "`segtool --help`": seconds(*SEGTOOL, "--help", repeats=9),
         "Refusing an image above the pixel limit": seconds(*refuse, status=1),

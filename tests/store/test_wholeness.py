@@ -1,5 +1,6 @@
 """`eval`, `export` and `report` never pass a part of a run for the whole."""
 
+import errno
 import json
 import os
 import shutil
@@ -107,3 +108,12 @@ def test_a_quiet_export_names_missing_images(segtool, photos):
     photos[0].unlink()
     run(*RUN)
     assert "Left out a.png" in segtool("export", "out", "-q", "--table", "all.csv").stderr
+
+
+def test_a_file_system_without_locks_gives_one_message(photos, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    errors = run("photos", "-o", "out", status=2).stderr
+    assert "No locks available. Use a folder on a file system with locks" in errors

@@ -1,7 +1,7 @@
 # Remote sensing: many homogeneous objects of a chosen mean size, from all bands.
 extends: merge-c1
 region_size: 1000  # Mean object size, in pixels.
-min_size: 20       # Smallest region, in pixels.
-watershed:
-  radius: 2
-  depth: 10
+min_size: 10       # Smallest region, in pixels.
+merge:
+  atoms: grown
+  sizes: even

@@ -123,3 +123,45 @@ def walled_cells(seed=0):
     nearest = np.sort(distances, axis=2)
     wall = np.exp(-(((nearest[:, :, 1] - nearest[:, :, 0]) / 3) ** 2))
     return _noisy(170 - 90 * wall, 9, seed), distances.argmin(axis=2).astype(np.int32) + 1
+
+
+def _fractal(side, slope, rng):
+    """Noise of unit variance, whose amplitude falls with this power of the frequency."""
+    frequency = np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side))
+    spectrum = np.fft.rfft2(rng.normal(size=(side, side))) / np.maximum(frequency, 0.01) ** slope
+    field = np.fft.irfft2(spectrum, (side, side))
+    return (field - field.mean()) / field.std()
+
+
+def farmland(side, seed=0):
+    """Fields of crops, soil and forest as Sentinel-2's four 10 m bands: 16 bits, and no truth."""
+    rng = np.random.default_rng(seed)
+    covers = np.array([[350, 650, 400, 4000], [900, 1200, 1600, 2400], [250, 400, 250, 2400]])
+    centres = rng.random((side, side)) < 1 / 900
+    _, fields = cv2.distanceTransformWithLabels(np.uint8(~centres), cv2.DIST_C, 3)
+    spectra = rng.dirichlet([0.5] * len(covers), fields.max() + 1) @ covers
+    land = spectra[fields] * (1 + 0.05 * _fractal(side, 1, rng))[..., None]
+    return np.uint16(cv2.GaussianBlur(land, None, 0.7) + rng.normal(0, 12, land.shape))
+
+
+def under_clouds(land, cover, seed=0):
+    """A square scene under clouds of reflectance 0.6 to 1.1, and their opacity at each pixel."""
+    rng = np.random.default_rng(seed)
+    depth = _fractal(len(land), 1.9, rng)
+    opacity = np.clip(1.5 * (depth - np.quantile(depth, 1 - cover)), 0, 1)
+    cloud = 8500 + 1000 * _fractal(len(land), 1.4, rng).clip(-2.5, 2.5)
+    return np.uint16(land + opacity[..., None] * (cloud[..., None] - land)), opacity
+
+
+def inner_variance(image, labels):
+    """The mean squared distance from a pixel to its region's mean, in the image's own units."""
+    labels = labels.ravel()
+    bands = image.reshape(len(labels), -1).T.astype(np.float64)
+    areas = np.bincount(labels).clip(1)
+    return sum(np.var(band - (np.bincount(labels, band) / areas)[labels]) for band in bands)
+
+
+def relative_region_size(labels, part):
+    """The mean region size in a part, over that of the whole. A region counts by its share there."""
+    shares = 1 / np.bincount(labels.ravel())[labels]
+    return shares.mean() / shares[part].mean()

@@ -12,8 +12,18 @@ from pathlib import Path
 import click
 import cv2
 
-from scripts.benchmark import commands, objects, quality, readers, speed, stacks, teaching
+from scripts.benchmark import (
+    commands,
+    landcover,
+    objects,
+    quality,
+    readers,
+    speed,
+    stacks,
+    teaching,
+)
 from scripts.benchmark.bench import Bench
+from scripts.benchmark.vectors import environment_without_avx512, users_of_avx512
 from scripts.reproduce.page import fill_in
 from scripts.reproduce.study import ROOT
 
@@ -24,6 +34,7 @@ USUAL_PARTS = {
     "steadiness": objects.steadiness,
     "scale": quality.scale,
     "seams": quality.seams,
+    "landcover": landcover.against_orfeo,
     "large": speed.large,
     "hard": speed.hard,
     "inputs": speed.inputs,
@@ -48,11 +59,15 @@ PARTS = USUAL_PARTS | {"huge": commands.huge, "many": commands.many, "long": sta
 @click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, help="Run only this.")
 @click.option("--quick", is_flag=True, help="Shrink every input, to check that the parts run.")
 @click.option("--write", is_flag=True, help="Put the tables into docs/benchmarks.md too.")
-def main(data: Path, parts: tuple[str, ...], quick: bool, write: bool) -> None:
+@click.option("--no-avx512", is_flag=True, help="Run as on a processor that has only AVX2.")
+def main(data: Path, parts: tuple[str, ...], quick: bool, write: bool, no_avx512: bool) -> None:
     """Print Markdown tables. The parts `huge`, `many` and `long` run only when named."""
     for needed in ("bsds500", "nuclei", "files"):
         if not (data / needed).is_dir():
             raise click.UsageError(f"{data} has no folder {needed}.")
+    if no_avx512 and users_of_avx512():
+        again = [argument for argument in sys.orig_argv if argument != "--no-avx512"]
+        os.execve(sys.executable, again, os.environ | environment_without_avx512())
     cv2.setNumThreads(1)
     click.echo(_machine() + (" **Quick run: these figures mean nothing.**" if quick else ""))
     failed = False
@@ -75,8 +90,10 @@ def _machine() -> str:
     details = Path("/proc/cpuinfo").read_text().splitlines()
     names = (line.partition(": ")[2] for line in details if line.startswith("model name"))
     versions = (f"{name} {importlib.metadata.version(name)}" for name in ("numba", "scikit-image"))
+    users = ", ".join(users_of_avx512())
     return (
-        f"{next(names, platform.machine())}, {len(os.sched_getaffinity(0))} cores. "
+        f"{next(names, platform.machine())}, {len(os.sched_getaffinity(0))} cores, "
+        f"{f'with AVX-512 in {users}' if users else 'without AVX-512'}. "
         f"Python {platform.python_version()}, OpenCV {cv2.__version__}, {', '.join(versions)}."
     )
 

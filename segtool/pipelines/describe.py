@@ -11,6 +11,7 @@ import numpy as np
 
 from segtool.pipelines.working_image import WorkingImage
 from segtool.profiles.schema import EdgeSettings, WatershedSettings
+from segtool.stages.landcover.grown_atoms import grow_atoms
 from segtool.stages.learned.channels import pixel_channels, pyramid
 from segtool.stages.learned.edge_cues import (
     OUTLINE_CUES,
@@ -41,6 +42,7 @@ class Recipe:
     edge_network: Network | None = None  # with one, the graph also gets the learned cues
     map_network: MapNetwork | None = None
     is_scene: bool = False  # a scene's regions are large, so it is mapped at half size
+    grown_to: int | None = None  # atoms are grown to this many pixels, in place of the watershed
 
 
 class Description(NamedTuple):
@@ -91,8 +93,11 @@ def survey(window: WorkingImage, recipe: Recipe) -> Survey:
         if not recipe.is_scene:  # objects often touch with no edge between them
             raised = cv2.addWeighted(levels, 1, maps.boundary, BOUNDARY_LEVELS, 0, dtype=cv2.CV_8U)
             levels = cast(Bytes, raised)
-    markers = find_markers(levels, valid, recipe.watershed.radius, recipe.watershed.depth)
-    atoms = flood(levels, markers, valid)
+    if recipe.grown_to is None:
+        markers = find_markers(levels, valid, recipe.watershed.radius, recipe.watershed.depth)
+        atoms = flood(levels, markers, valid)
+    else:
+        atoms = grow_atoms(image, valid, recipe.grown_to)
     count = len(label_pieces(atoms)) - 1
     boundaries = find_boundaries(atoms, count)
     evidence = label_reliable_edges(

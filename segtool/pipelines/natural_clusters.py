@@ -1,17 +1,23 @@
 """Tan and Yung's method: describe the atoms, then merge them until all neighbours are distinct."""
 
+import math
+
 from segtool.pipelines.describe import Recipe
 from segtool.pipelines.segmentation import Segmentation
+from segtool.pipelines.thinning import MOST_ATOMS
 from segtool.pipelines.tiles import describe_scene
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import Scene
 from segtool.profiles.schema import C1Profile, C2Profile
+from segtool.stages.landcover.even_sizes import with_even_sizes
 from segtool.stages.merging.criteria import normalised_criterion
 from segtool.stages.merging.natural_stop import merge_c1, merge_c2
 
+GROWN_SIZE = 5  # pixels. From there on, merging in order leaves less variance than growing does.
+
 
 def segment_by_criterion(scene: Scene, profile: C1Profile | C2Profile, work: Work) -> Segmentation:
-    recipe = Recipe(profile.watershed, profile.edges)
+    recipe = Recipe(profile.watershed, profile.edges, grown_to=_grown_size(scene, profile))
     atoms, graph = work.shared(
         "description",
         (profile.input, recipe, profile.tiling),
@@ -25,4 +31,13 @@ def segment_by_criterion(scene: Scene, profile: C1Profile | C2Profile, work: Wor
         found = merge_c2(graph, criterion, profile.smallest_region, t0, work.map)
     note = "no partition had all neighbours distinct; kept the one that scores best by eq. 13"
     notes = (note,) if found.by_best_score else ()
-    return Segmentation(atoms, found.tree, graph.reliable > 0, found.t0, notes)
+    tree = with_even_sizes(found.tree, graph) if profile.merge.sizes == "even" else found.tree
+    return Segmentation(atoms, tree, graph.reliable > 0, found.t0, notes)
+
+
+def _grown_size(scene: Scene, profile: C1Profile | C2Profile) -> int | None:
+    """The smallest atom. The mean is twice that, so a huge image's stay within their quota."""
+    if profile.merge.atoms != "grown":
+        return None
+    size = min(max(profile.smallest_region, 2), GROWN_SIZE)
+    return max(size, math.prod(scene.shape) // (2 * MOST_ATOMS))

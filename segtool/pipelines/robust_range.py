@@ -68,7 +68,8 @@ def quantisation_step(levels: Array) -> float:
 
 def distinct_values(rows: Array, valid: Flags) -> Array:
     """The valid values in ascending order, each once."""
-    ordered = np.sort(rows if valid.all() else rows[valid], axis=None)
+    # A stable sort of short integers is a radix sort. The usual one is only as quick with AVX-512.
+    ordered = np.sort(rows if valid.all() else rows[valid], axis=None, stable=rows.itemsize <= 2)
     return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
 
 

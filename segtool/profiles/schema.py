@@ -46,6 +46,8 @@ class CriterionSettings(Section, frozen=True):
     t0: Literal["auto"] | Annotated[float, Meta(ge=0.5, le=1)]
     alpha: Share
     lambda_: Share = msgspec.field(name="lambda")
+    atoms: Literal["watershed", "grown"]
+    sizes: Literal["any", "even"]
 
 
 class LearnedSettings(Section, frozen=True):

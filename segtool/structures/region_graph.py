@@ -42,9 +42,8 @@ def measure_regions(
 ) -> RegionGraph:
     """The graph of a label image, with areas, band sums and lengths. The rest is zero."""
     edges = len(boundaries.ends)
-    graph = RegionGraph(
-        area=np.zeros(count + 1, np.int64),
-        sums=np.zeros((count + 1, image.shape[2]), np.int64),
+    return RegionGraph(
+        *sum_pixels(labels, count, image),
         moments=np.zeros((count + 1, 0), np.int64),
         region_cues=np.zeros((count + 1, 0), np.float32),
         outline=np.zeros((count + 1, 0), np.float32),
@@ -54,9 +53,14 @@ def measure_regions(
         gradient=np.zeros(edges, np.float32),
         boundary_cues=np.zeros((edges, 0), np.float32),
     )
-    _sum_pixels(labels.ravel(), image.ravel(), graph.area, graph.sums)
-    graph.area[0] = graph.sums[0] = 0
-    return graph
+
+
+def sum_pixels(labels: Labels, count: int, image: Bytes) -> tuple[Totals, Totals]:
+    """Each label's area, and its sum of each band. No data has none."""
+    area, sums = np.zeros(count + 1, np.int64), np.zeros((count + 1, image.shape[2]), np.int64)
+    _sum_pixels(labels.ravel(), image.ravel(), area, sums)
+    area[0] = sums[0] = 0
+    return area, sums
 
 
 @kernel

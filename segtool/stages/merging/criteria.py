@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.stages.merging.engine import Merger, Rules, State, merge_until_distinct
+from segtool.structures.arrays import Array, Totals
 from segtool.structures.compiled import helper, kernel, unsigned
 from segtool.structures.merge_tree import MergeTree
 from segtool.structures.region_graph import RegionGraph
@@ -49,10 +50,16 @@ def added_error(graph: RegionGraph, boundary: int) -> float:
     """The squared error that a merge adds, summed over bands (eq. 15 without alpha)."""
     first = unsigned(graph.ends[unsigned(boundary), 0])
     second = unsigned(graph.ends[unsigned(boundary), 1])
-    first_area, second_area = float(graph.area[first]), float(graph.area[second])
+    return union_error(graph.area, graph.sums, first, second)
+
+
+@helper
+def union_error(area: Totals, sums: Array, first: int, second: int) -> float:
+    """The same for any two rows of a table of regions."""
+    first_area, second_area = float(area[first]), float(area[second])
     total = 0.0
-    for band in range(graph.sums.shape[1]):
-        gap = graph.sums[first, band] * second_area - graph.sums[second, band] * first_area
+    for band in range(sums.shape[1]):
+        gap = sums[first, band] * second_area - sums[second, band] * first_area
         total += gap * gap
     return total / (first_area * second_area * (first_area + second_area))
 

@@ -162,6 +162,6 @@ def inner_variance(image, labels):
 
 
 def relative_region_size(labels, part):
-    """The mean region size in a part, over that of the whole. A region counts by its share there."""
+    """The mean region size in a part, over the whole's. A region counts by its share there."""
     shares = 1 / np.bincount(labels.ravel())[labels]
     return shares.mean() / shares[part].mean()

@@ -45,21 +45,22 @@ def against_orfeo(bench):
         yield f"Not compared with Orfeo Toolbox: `{ORFEO}` is not installed (Debian: `otb-bin`)."
         return
     start_up, _ = _orfeo(farmland(16), 15, 50, bench.scratch)
-    rows = {}
+    rows, sizes = {}, {}
     for name, pixels, opacity in _scenes(bench):
         for setting, (radius, smallest) in SETTINGS[pixels.dtype.name].items():
             seconds, theirs = _orfeo(pixels, radius, smallest, bench.scratch)
             count = len(np.unique(theirs))
             own_seconds, ours = timed(labels_by, "landcover", pixels, {"regions": count}, repeats=2)
-            sizes = (
-                []
-                if opacity is None
-                else [relative_region_size(ours, part) for part in (opacity == 0, opacity > 0)]
-            )
             rows[f"{name}, {setting}"] = {
                 "pixels per region": ours.size / count,
                 "variance / Orfeo's": inner_variance(pixels, ours) / inner_variance(pixels, theirs),
                 "speed / Orfeo's": (seconds - start_up) / own_seconds,
-                "region size / asked: clear, clouded": ", ".join(f"{size:.2f}" for size in sizes),
             }
+            if opacity is not None:
+                sizes[setting] = {
+                    f"{part}, {kind}": relative_region_size(labels, where)
+                    for kind, labels in (("landcover", ours), ("Orfeo", theirs))
+                    for part, where in (("clear", opacity == 0), ("clouded", opacity > 0))
+                }
     yield table("`landcover` and Orfeo at equal counts, one thread", "Scene", rows)
+    yield table("Mean region size in parts of the generated scene / the whole's", "Cut", sizes)

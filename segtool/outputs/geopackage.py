@@ -1,10 +1,9 @@
 """Polygons on the map, with the region table as their attributes. Needs the `geo` extra."""
 
 import contextlib
-import struct
 import warnings
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, islice
+from itertools import batched, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +15,8 @@ from segtool.outputs.polygons_trace import Rings, rings_by_region
 from segtool.outputs.regions import Table
 from segtool.outputs.runs import Array
 
-_LITTLE_ENDIAN, _POLYGON = 1, 3  # codes of well-known binary
 _POLYGONS_AT_ONCE = 20_000
 _PLACED_AT_ONCE = 256
-_POINT_BYTES = 16
 _MOST_ATTRIBUTES = 1998  # SQLite has 2,000 columns, and the id and the geometry take two
 
 
@@ -73,25 +70,21 @@ def _disk_errors(file: File) -> Iterator[None]:
 
 def _as_wkb(rings: Rings, transform: Transform) -> Iterator[bytes]:
     """Each region's polygon. Placing many at once spares NumPy's overhead for each ring."""
+    import shapely
+
     regions = (outlines for _, outlines in rings_by_region(rings))
-    while batch := list(islice(regions, _PLACED_AT_ONCE)):
+    for batch in batched(regions, _PLACED_AT_ONCE, strict=False):
         own = [ring for outlines in batch for ring in outlines]
-        placed = _placed(np.concatenate(own), transform).tobytes()
-        ends = accumulate(_POINT_BYTES * len(ring) for ring in own)
-        encoded = (
-            struct.pack("<I", len(ring)) + placed[end - _POINT_BYTES * len(ring) : end]
-            for ring, end in zip(own, ends, strict=True)
-        )
-        for outlines in batch:
-            head = struct.pack("<BII", _LITTLE_ENDIAN, _POLYGON, len(outlines))
-            yield b"".join([head, *islice(encoded, len(outlines))])
+        points = _placed(np.concatenate(own), transform)
+        offsets = np.cumsum([0, *map(len, own)]), np.cumsum([0, *map(len, batch)])
+        polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, offsets)
+        yield from shapely.to_wkb(polygons)
 
 
 def _placed(points: Array, transform: Transform) -> Array:
     # No matrix product: its rounding can vary, and neighbours must share their points exactly.
     x, x_column, x_row, y, y_column, y_row = transform
     columns, rows = points.T
-    placed = np.empty(points.shape, "<f8")
-    placed[:, 0] = x + columns * x_column + rows * x_row
-    placed[:, 1] = y + columns * y_column + rows * y_row
-    return placed
+    return np.column_stack(
+        [x + columns * x_column + rows * x_row, y + columns * y_column + rows * y_row]
+    )

@@ -72,7 +72,7 @@ def is_on_map(georeference: Georeference | None) -> TypeGuard[Georeference]:
 def check_extras(kinds: Collection[str], georeference: Georeference | None) -> None:
     """Raise ImageError if an output of this image needs packages that are not installed."""
     needs_geo = "polygons" in kinds and is_on_map(georeference)
-    if needs_geo and not all(map(importlib.util.find_spec, ("pyogrio", "rasterio"))):
+    if needs_geo and not all(map(importlib.util.find_spec, ("pyogrio", "rasterio", "shapely"))):
         raise ImageError(
             "the polygons of a georeferenced image need the geo extra. "
             "Install it with: pip install 'segtool[geo]'"

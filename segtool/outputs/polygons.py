@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from segtool.images.image import Header, Image
 from segtool.outputs.display import class_colour
@@ -16,19 +15,16 @@ from segtool.outputs.planes import LabelPlane, class_names, label_bands, slice_a
 from segtool.outputs.polygons_simplify import simplify_rings
 from segtool.outputs.polygons_trace import Rings, rings_by_region, trace_rings
 from segtool.outputs.regions import Table, region_tables
-from segtool.outputs.runs import Array, find_runs
+from segtool.outputs.runs import find_runs
 from segtool.profiles.schema import Profile
-from segtool.structures.compiled import helper, kernel
 
 _FEATURE = (
-    b'{"type":"Feature","geometry":{"type":"Polygon","coordinates":[[%b]],'
+    b'{"type":"Feature","geometry":{"type":"Polygon","coordinates":[%b],'
     b'"plane":{"c":-1,"z":%d,"t":%d}},"properties":%b}'
 )
 # QuPath leaves a class whose name ends in * out of its measurements.
 _BACKGROUND_CLASS = {"name": "Background*", "color": (180, 180, 180)}
 _ROWS_AT_ONCE = 1 << 12
-_LONGEST_POINT = len("[2147483647,2147483647],")
-_OPEN, _COMMA, _CLOSE, _ZERO = b"[,]0"
 
 
 def write_polygons(
@@ -56,9 +52,8 @@ def geojson_chunks(
     separator = b"\n"
     for plane, (rings, table) in enumerate(zip(outlines, tables, strict=True)):
         position = slice_and_time(plane, header)
-        buffer = np.empty(_LONGEST_POINT * np.diff(rings.first).max(initial=0), np.uint8)
         for (_, own), row in zip(rings_by_region(rings), _rows(table), strict=True):
-            text = b"],[".join(buffer[: _print_points(ring, buffer)].tobytes() for ring in own)
+            text = b",".join(msgspec.json.encode(ring.tolist()) for ring in own)
             properties = msgspec.json.encode(_properties(row, classes))
             yield separator + _FEATURE % (text, *position, properties)
             separator = b",\n"
@@ -87,28 +82,3 @@ def _properties(row: dict[str, Any], classes: Sequence[str]) -> dict[str, Any]:
     return (
         properties | own | {"measurements": measurements} | {k: row[k] for k in plain if k in row}
     )
-
-
-@kernel
-def _print_points(points: Array, text: Array) -> int:
-    """Write `[x,y],[x,y]` and return its length. A JSON library would need a list per point."""
-    end = 0
-    for point in range(len(points)):
-        text[end] = _OPEN
-        end = _print_number(points[point, 0], text, end + 1)
-        text[end] = _COMMA
-        end = _print_number(points[point, 1], text, end + 1)
-        text[end], text[end + 1] = _CLOSE, _COMMA
-        end += 2
-    return end - 1
-
-
-@helper
-def _print_number(number: int, text: Array, start: int) -> int:
-    end, limit = start + 1, 10
-    while number >= limit:
-        end, limit = end + 1, limit * 10
-    for place in range(end - 1, start - 1, -1):
-        text[place] = _ZERO + number % 10
-        number //= 10
-    return end

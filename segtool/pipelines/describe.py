@@ -83,7 +83,8 @@ def describe(window: WorkingImage, recipe: Recipe) -> Description:
 
 def survey(window: WorkingImage, recipe: Recipe) -> Survey:
     filled = fill_no_data(window.pixels, window.valid)
-    image, maps = _frame(filled), None
+    image = np.ascontiguousarray(np.pad(filled, ((1, 1), (1, 1), (0, 0)), "edge"))
+    maps = None
     valid = np.zeros(image.shape[:2], np.bool_)
     valid[1:-1, 1:-1] = True if window.valid is None else window.valid
     gradient = find_gradient(image, recipe.watershed.sigma)
@@ -158,11 +159,3 @@ def with_edges(
 
 def unframe(image: Array) -> Array:
     return np.ascontiguousarray(image[1:-1, 1:-1])
-
-
-def _frame(image: Bytes) -> Bytes:
-    framed = np.empty((image.shape[0] + 2, image.shape[1] + 2, image.shape[2]), np.uint8)
-    framed[1:-1, 1:-1] = image
-    framed[0], framed[-1] = framed[1], framed[-2]
-    framed[:, 0], framed[:, -1] = framed[:, 1], framed[:, -2]
-    return framed

@@ -5,3 +5,5 @@ min_size: 10       # Smallest region, in pixels.
 merge:
   atoms: grown
   sizes: even
+edges:
+  margin: 1.85  # Only for `--save edges`: `region_size` sets the stop.

@@ -11,3 +11,5 @@ merge:
 watershed:
   radius: 5
   depth: 20
+edges:
+  margin: 1.4  # Lower than C2's: here one unreliable boundary keeps the whole merge going.

@@ -6,13 +6,14 @@ from pathlib import Path
 import click
 import cv2
 
-from scripts.reproduce import edges, graph, normalized_cut, stops, weights
+from scripts.reproduce import edges, graph, normalized_cut, readings, stops, weights
 from scripts.reproduce.page import fill_in
 from scripts.reproduce.study import ROOT, Study, validation_set
 
 PARTS = {
     "stops": stops.compare_stops,
     "t0": stops.spread_of_t0,
+    "readings": readings.compare_readings,
     "edges": edges.compare_with_canny,
     "weights": weights.vary_weights,
     "ncut": normalized_cut.compare_with_normalized_cut,
@@ -26,7 +27,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("data_folder", type=_FOLDER)
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only N photographs.")
+@click.option("--limit", type=click.IntRange(2), metavar="N", help="Use only N photographs.")
 @click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, help="Run only this.")
 @click.option("--docs", type=_FOLDER, default=ROOT / "docs", help="Holds the page to rewrite.")
 def main(data_folder: Path, limit: int | None, parts: tuple[str, ...], docs: Path) -> None:

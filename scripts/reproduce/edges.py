@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from scripts.reproduce.intervals import all_hold, difference
 from scripts.reproduce.page import Findings, table, verdict
 from scripts.reproduce.pictures import save_panels
 from scripts.reproduce.study import Example, Study, noisy_scene, pooled, sample, shaded_scene
@@ -27,22 +28,23 @@ def compare_with_canny(study: Study) -> Findings:
     ]
     save_panels(study.pictures / "edges.jpg", panels)
     groups = {f"{scene.name.capitalize()} scene": [_scores(scene)] for scene in scenes}
-    groups[f"{len(study.photographs)} photographs"] = study.each(_scores)
+    groups[f"{len(study.photographs)} photographs"] = photographs = study.each(_scores)
     results = {name: pooled(scores, _COLUMNS) for name, scores in groups.items()}
     rows = {
         f"{name}, {method}": {_COLUMNS[measure]: value for measure, value in row.items()}
         for name, methods in results.items()
         for method, row in methods.items()
     }
-    precisions = {
-        name.lower(): [methods[method]["boundary_precision"] for method in ("reliable", "Canny")]
-        for name, methods in results.items()
-    }
+    lead = difference(photographs, "boundary_precision", "reliable", "Canny")
+    scene_leads = [
+        methods["reliable"]["boundary_precision"] - methods["Canny"]["boundary_precision"]
+        for methods in list(results.values())[: len(scenes)]
+    ]
     return {
         "edges": table("Edges", rows),
         "claim-edges": verdict(
-            all(ours > theirs for ours, theirs in precisions.values()),
-            "; ".join(f"{name} {a:.2f} against {b:.2f}" for name, (a, b) in precisions.items()),
+            all_hold([min(scene_leads) > 0, lead.exceeds()]),
+            f"Scenes at least {min(scene_leads):+.2f}; photographs {lead:+.2f}",
         ),
     }
 

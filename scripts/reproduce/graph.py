@@ -11,6 +11,7 @@ from unittest import mock
 import cv2
 import numpy as np
 
+from scripts.reproduce.intervals import Scores, all_hold, difference, quotient
 from scripts.reproduce.page import Findings, table, verdict
 from scripts.reproduce.pictures import charts, outlined, save, save_panels
 from scripts.reproduce.study import Example, Study, pooled, sample
@@ -49,7 +50,9 @@ def vary_premerge(study: Study) -> Findings:
         axes.set(xlabel="Pre-merge threshold", ylabel=column, ylim=(0, top))
     all_axes[0].legend()
     save(study.pictures / "premerge.png", figure)
-    full, none, small = rows["Full sort"], rows["0"], rows[str(SMALL_THRESHOLD)]
+    full, none = rows["Full sort"], rows["0"]
+    speed_up = quotient(scores, "ms", "0", str(SMALL_THRESHOLD))
+    gain = difference(scores, "covering", str(SMALL_THRESHOLD), "0")
     changed = sum(int(image["0"].means["changed"]) for image in scores)
     return {
         "premerge": table("Threshold", rows, len(scores)),
@@ -59,9 +62,8 @@ def vary_premerge(study: Study) -> Findings:
             f"{changed} results change",
         ),
         "claim-premerge": verdict(
-            small["ms"] < none["ms"] and small["covering"] > none["covering"] - SAME_COVERING,
-            f"{none['ms']:.1f} to {small['ms']:.1f} ms; "
-            f"covering {none['covering']:.3f} to {small['covering']:.3f}",
+            all_hold([speed_up.exceeds(1), gain.exceeds(-SAME_COVERING)]),
+            f"{speed_up:.2f} times as fast; covering {gain:+.3f}",
         ),
     }
 
@@ -150,20 +152,23 @@ def compare_with_full_sort(study: Study) -> Findings:
     for at in THRESHOLDS:
         whole = load_profile("graph-srm", {"graph.premerge": at, "graph.k": graph.graph.k})
         variants[f"`graph-srm`, pre-merge {at}"] = (segment_graph, whole)
-    times: dict[str, list[float]] = {name: [] for name in variants}
+    times: list[dict[str, Score]] = []
     for example in study.photographs:  # interleaved, so that a busy moment slows all alike
+        times.append({})
         for name, (stage, profile) in variants.items():
             # No setting chooses the slower sort, so swap it into the pipeline.
             with mock.patch.object(graph_pipeline, "segment_graph", stage):
-                times[name].append(_milliseconds(functools.partial(_labels, example, profile)))
-    means = [fmean(values) for values in times.values()]
+                ms = _milliseconds(functools.partial(_labels, example, profile))
+            times[-1][name] = Score({"ms": ms}, {})
+    speed_ups = {name: quotient(times, "ms", next(iter(variants)), name) for name in variants}
     rows = {
-        name: {"ms": ms, "speed-up": means[0] / ms} for name, ms in zip(times, means, strict=True)
+        name: row | {"speed-up": f"{speed_ups[name]:.2f}"}
+        for name, row in pooled(times, ["ms"]).items()
     }
-    speed_up = rows[f"`graph-srm`, pre-merge {SMALL_THRESHOLD}"]["speed-up"]
+    speed_up = speed_ups[f"`graph-srm`, pre-merge {SMALL_THRESHOLD}"]
     return {
-        "speed": table("Pixels to labels", rows, len(study.photographs)),
-        "claim-speed": verdict(speed_up >= ALMOST_TWICE, f"{speed_up:.2f} times"),
+        "speed": table("Pixels to labels", rows, len(times)),
+        "claim-speed": verdict(speed_up.exceeds(ALMOST_TWICE), f"{speed_up:.2f} times"),
     }
 
 
@@ -188,22 +193,31 @@ def table_1(study: Study) -> Findings:
     people = [fmean(len(np.unique(t)) for t in each.truth.labels) for each in study.photographs]
     _plot_counts(study, people, results)
     rows = pooled(results, (*TABLE_1, "covering"))
-    return {"table1": table("Method", rows, len(results))} | _table_claims(rows, fmean(people))
+    return {"table1": table("Method", rows, len(results))} | _table_claims(results, people)
 
 
-def _table_claims(rows: dict[str, dict[str, float]], people: float) -> Findings:
-    graph, _, both = fine = [rows[f"{name}, fine"] for name in METHODS]
+def _table_claims(results: Scores, people: list[float]) -> Findings:
+    fine = [
+        {name: each[f"{name}, fine"] for name in METHODS} | {"people": Score({"regions": n}, {})}
+        for each, n in zip(results, people, strict=True)
+    ]
 
     def is_best(measure: str) -> str:
-        best = max(fine, key=lambda row: DIRECTIONS[measure] * row[measure])
-        values = (f"`{name}` {row[measure]:.3f}" for name, row in zip(METHODS, fine, strict=True))
-        return verdict(best is both, ", ".join(values))
+        order = slice(None, None, DIRECTIONS[measure])  # so that a lead is positive
+        leads = {
+            name: difference(fine, measure, *("graph-srm", name)[order])
+            for name in ("graph", "srm")
+        }
+        evidence = "; ".join(f"`{name}` {lead:+.3f}" for name, lead in leads.items())
+        return verdict(all_hold(lead.exceeds() for lead in leads.values()), evidence)
 
+    over_people, over_both = (
+        difference(fine, "regions", "graph", name) for name in ("people", "graph-srm")
+    )
     return {
         "claim-counts": verdict(
-            people < graph["regions"] and both["regions"] < graph["regions"],
-            f"People {people:.0f}, `graph` {graph['regions']:.0f}, "
-            f"`graph-srm` {both['regions']:.0f}",
+            all_hold([over_people.exceeds(), over_both.exceeds()]),
+            f"People {over_people:+.0f}; `graph-srm` {over_both:+.0f}",
         ),
         "claim-contrast": is_best("contrast"),
         "claim-position": is_best("distance_error"),

@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 from skimage import graph, segmentation
 
+from scripts.reproduce.intervals import all_hold, difference
 from scripts.reproduce.page import Findings, table, verdict
 from scripts.reproduce.pictures import outlined, save_panels
 from scripts.reproduce.study import CRITERIA, Example, Study, pooled, sample
@@ -38,15 +39,15 @@ def compare_with_normalized_cut(study: Study) -> Findings:
         for example, partitions in zip(photographs, results, strict=False)
     ]
     rows = pooled(scores, ("regions", "covering", "pri", "vi", "boundary_precision", "boundary_f"))
-    precisions = {
-        name: [rows[method]["boundary_precision"] for method in (name, f"Cut like {name}")]
+    leads = {
+        name: difference(scores, "boundary_precision", name, f"Cut like {name}")
         for name in CRITERIA
     }
     return {
         "ncut": table("Method", rows, len(photographs)),
         "claim-ncut": verdict(
-            all(ours > theirs for ours, theirs in precisions.values()),
-            "; ".join(f"{name} {a:.2f} against {b:.2f}" for name, (a, b) in precisions.items()),
+            all_hold(lead.exceeds() for lead in leads.values()),
+            "; ".join(f"{name} {lead:+.2f}" for name, lead in leads.items()),
         ),
     }
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 type Findings = dict[str, str]  # Markdown, by the name of its place
-type Row = Mapping[str, float]
+type Row = Mapping[str, float | str]
 
 _HEADINGS = {
     "pri": "PRI",
@@ -30,9 +30,9 @@ def fill_in(page: Path, findings: Findings) -> None:
     page.write_text(text, encoding="utf-8")
 
 
-def verdict(holds: bool, evidence: str) -> str:
-    """The last two cells of a row of the claims table."""
-    return f"{evidence} | **{'Yes' if holds else 'No'}**"
+def verdict(holds: bool | None, evidence: str) -> str:
+    """The last two cells of a row of the claims table. None: the interval allows either answer."""
+    return f"{evidence} | **{'Undecided' if holds is None else 'Yes' if holds else 'No'}**"
 
 
 def table(corner: str, rows: Mapping[str, Row], photographs: int | None = None) -> str:
@@ -47,8 +47,10 @@ def table(corner: str, rows: Mapping[str, Row], photographs: int | None = None) 
     return f"\n\n{caption}" + "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
 
 
-def _formatted(values: list[float]) -> list[str]:
+def _formatted(values: list) -> list[str]:
     """A column, with one number of decimals throughout."""
+    if isinstance(values[0], str):
+        return values
     largest = max(values)
     is_whole = largest >= 1000 or all(isinstance(value, int) for value in values)
     decimals = 0 if is_whole else 1 if largest >= 10 else 3

@@ -3,20 +3,28 @@
 from typing import Any
 
 import numpy as np
+from scipy.stats import binomtest
 
+from scripts.reproduce.intervals import Estimate, all_hold, difference
 from scripts.reproduce.page import Findings, table, verdict
-from scripts.reproduce.pictures import charts, outlined, save, save_panels
+from scripts.reproduce.pictures import outlined, save_panels
 from scripts.reproduce.stop_rules import stopped_trees
 from scripts.reproduce.study import CRITERIA, Example, Study, noisy_scene, pooled, sample
 from segtool.evaluation.measures import score
 from segtool.evaluation.scores import Score
 from segtool.pipelines.segmentation import Segmentation
 from segtool.profiles.load import load_profile
+from segtool.stages.merging.natural_stop import LOWEST_T0, T0_GRID, edge_score
 from segtool.structures.arrays import Labels
-from segtool.structures.boundaries import find_boundaries
+from segtool.structures.boundaries import Boundaries, find_boundaries
 from segtool.structures.region_graph import measure_regions
 
-TYPICAL_SHARE = 0.75
+SPREAD_SHARE = 0.1  # of photographs with T0 above 0.5, for a range to be more than its lower end
+
+_AT_EACH_T0 = {
+    criterion: [load_profile(name, {"merge.t0": t0}) for t0 in ("auto", *T0_GRID)]
+    for criterion, name in CRITERIA.items()
+}
 
 
 def compare_stops(study: Study) -> Findings:
@@ -30,10 +38,13 @@ def compare_stops(study: Study) -> Findings:
     ]
     save_panels(study.pictures / "stops.jpg", panels)
     counts = {name: int(labels.max()) for name, labels in _stops(synthetic).items()}
-    rows = pooled(study.each(scores))
-    covering = {name: row["covering"] for name, row in rows.items()}
-    ours = covering.pop("Proposed")
-    rival = max(covering, key=covering.__getitem__)
+    results = study.each(scores)
+    rows = pooled(results)
+    leads = {
+        name: difference(results, "covering", "Proposed", name)
+        for name in rows
+        if name != "Proposed"
+    }
     return {
         "stops": table("Stop", rows, len(study.photographs)),
         "claim-synthetic": verdict(
@@ -41,7 +52,8 @@ def compare_stops(study: Study) -> Findings:
             "Regions: " + ", ".join(f"{name} {count}" for name, count in counts.items()),
         ),
         "claim-stops": verdict(
-            ours > covering[rival], f"{ours:.3f}; the best other, {rival}, {covering[rival]:.3f}"
+            all_hold(lead.exceeds() for lead in leads.values()),
+            "; ".join(f"{name} {lead:+.3f}" for name, lead in leads.items()),
         ),
     }
 
@@ -58,32 +70,50 @@ def _stops(example: Example) -> dict[str, Labels]:
 
 
 def spread_of_t0(study: Study) -> Findings:
-    profiles = [load_profile(name, {"merge.t0": "auto"}) for name in CRITERIA.values()]
-
-    def choose(example: Example) -> list[tuple[float | None, bool]]:
-        cache: dict[str, Any] = {}
-        results = [example.segment(profile, cache) for profile in profiles]
-        return [(result.t0, bool(result.notes)) for result in results]
-
-    choices = np.array(study.each(choose), float).transpose(1, 2, 0)
-    figure, all_axes = charts(len(CRITERIA))
+    choices = study.each(_choices_of_t0)
     rows = {}
-    for name, (t0, fell_back), axes in zip(CRITERIA, choices, all_axes, strict=True):
-        axes.hist(t0, np.arange(0.475, 1.03, 0.05))
-        axes.set(title=name, xlabel="T0", ylabel="Photographs")
+    for name in choices[0]:
+        t0 = np.array([each[name] for each in choices])
         rows[name] = {
-            "median": np.median(t0),
-            "highest": t0.max(),
-            "at 0.5": int(np.count_nonzero(t0 == 0.5)),
-            "up to 0.8": int(np.count_nonzero((t0 <= 0.8) & (fell_back == 0))),
-            "never all distinct": int(fell_back.sum()),
+            "at 0.5": int(np.sum(t0 == LOWEST_T0)),
+            "above, to 0.8": int(np.sum((t0 > LOWEST_T0) & (t0 <= 0.8))),
+            "above 0.8": int(np.sum(t0 > 0.8)),
         }
-    save(study.pictures / "t0.png", figure)
-    shares = {name: row["up to 0.8"] / len(study.photographs) for name, row in rows.items()}
-    evidence = "; ".join(
-        f"{name} {share:.0%}, median {rows[name]['median']:.2f}" for name, share in shares.items()
-    )
+    holds, evidence = [], []
+    for name in CRITERIA:
+        above = len(choices) - rows[f"{name} as built in"]["at 0.5"]
+        share = Estimate(above / len(choices), *binomtest(above, len(choices)).proportion_ci())
+        holds.append(share.exceeds(SPREAD_SHARE))
+        evidence.append(f"{name} {share:.0%}")
     return {
-        "t0": table("Criterion", rows, len(study.photographs)),
-        "claim-t0": verdict(min(shares.values()) >= TYPICAL_SHARE, evidence),
+        "t0": table("T0 chosen", rows, len(choices)),
+        "claim-t0": verdict(all_hold(holds), "; ".join(evidence)),
     }
+
+
+def _choices_of_t0(example: Example) -> dict[str, float]:
+    """The built-in choice, and eq. 13's argmax over the whole grid under each reading."""
+    choices: dict[str, float] = {}
+    for name, profiles in _AT_EACH_T0.items():
+        cache: dict[str, Any] = {}
+        built_in, *on_grid = (example.segment(profile, cache) for profile in profiles)
+        edges = find_boundaries(built_in.atoms, built_in.tree.atoms)
+        by_length, by_count = np.transpose([_eq_13(result, edges) for result in on_grid])
+        choices |= {
+            f"{name} as built in": built_in.t0,
+            f"{name}, argmax of length": T0_GRID[np.argmax(by_length)],
+            f"{name}, argmax of the number of edges": T0_GRID[np.argmax(by_count)],
+            f"{name}, argmax of length, ties to the higher": T0_GRID[
+                -1 - np.argmax(by_length[::-1])
+            ],
+        }
+    return choices
+
+
+def _eq_13(result: Segmentation, edges: Boundaries) -> tuple[int, int]:
+    """Reliable less unreliable edges on the regions' boundaries: by length, and by number."""
+    if result.notes:  # C1's fallback: by the paper it would have merged everything
+        return 0, 0
+    kept = result.tree.joined_by(edges.ends) >= result.tree.stop
+    reliable, length = result.reliable[kept], np.diff(edges.start)[kept]
+    return edge_score(reliable * length, length), edge_score(reliable, np.ones_like(length))

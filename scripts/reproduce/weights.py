@@ -1,10 +1,10 @@
 """Tan and Yung, Figs. 13 to 17: C1 and C2 over alpha and lambda, with T0 fixed at 0.6."""
 
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from scripts.reproduce.intervals import Scores, difference
 from scripts.reproduce.page import Findings, table, verdict
 from scripts.reproduce.pictures import outlined, save_panels
 from scripts.reproduce.study import (
@@ -18,7 +18,7 @@ from scripts.reproduce.study import (
 )
 from segtool.evaluation.measures import score
 from segtool.evaluation.overlap import overlap_table, variation_of_information
-from segtool.evaluation.scores import Score
+from segtool.evaluation.scores import Score, pool
 from segtool.profiles.load import load_profile
 from segtool.structures.arrays import Labels
 
@@ -26,10 +26,12 @@ WEIGHTS = ((1, 0), (0.7, 0.3), (0.4, 0.6), (0.1, 0.9), (0.001, 0.999))
 RIGHT_COVERING = 0.95
 SMALL_SHARE = 0.005  # of the image
 
+# The paper compares the two criteria under one predicate, so C1 gets C2's margin.
+_PREDICATE = {"merge.t0": 0.6, "edges.margin": load_profile("merge-c2").edges.margin}
 _PROFILES = {
     criterion: {
         f"{criterion} ({alpha}, {lambda_})": load_profile(
-            name, {"merge.t0": 0.6, "merge.alpha": alpha, "merge.lambda": lambda_}
+            name, _PREDICATE | {"merge.alpha": alpha, "merge.lambda": lambda_}
         )
         for alpha, lambda_ in WEIGHTS
     }
@@ -46,28 +48,36 @@ def vary_weights(study: Study) -> Findings:
             for row in _partitions(example)
         ]
         save_panels(study.pictures / f"weights-{name}.jpg", panels)
-    rows = pooled(study.each(_scores), ("regions", "small regions", "covering", "vi", "change"))
+    results = study.each(_scores)
+    rows = pooled(results, ("regions", "small regions", "covering", "vi", "change"))
     for scene in scenes:
         for setting, result in _scores(scene).items():
             rows[setting][f"{scene.name} scene"] = result.measures()["covering"]
-    return {"weights": table("(alpha, lambda)", rows, len(study.photographs))} | _claims(rows)
+    return {"weights": table("(alpha, lambda)", rows, len(results))} | _claims(rows, results)
 
 
-def _claims(rows: dict[str, dict[str, float]]) -> Findings:
-    def both(column: str) -> list[list[float]]:
-        return [[rows[setting][column] for setting in group] for group in _PROFILES.values()]
+def _claims(rows: dict[str, dict[str, float]], results: Scores) -> Findings:
+    def worst(column: str) -> list[float]:
+        return [min(rows[setting][column] for setting in group) for group in _PROFILES.values()]
 
-    def compared(c1: float, c2: float) -> str:
-        return f"C1 {c1:.2f}, C2 {c2:.2f}"
+    def over_weights(first: int) -> Scores:
+        return [
+            {
+                name: pool(each[at] for at in list(group)[first:])
+                for name, group in _PROFILES.items()
+            }
+            for each in results
+        ]
 
-    noisy, shaded = ([*map(min, both(f"{name} scene"))] for name in ("noisy", "shaded"))
-    change = [fmean(values[1:]) for values in both("change")]
-    small = [*map(fmean, both("small regions"))]
+    noisy, shaded = worst("noisy scene"), worst("shaded scene")
+    steadier = difference(over_weights(1), "change", "C1", "C2")  # at the first, nothing changes
+    more_small = difference(over_weights(0), "small regions", "C2", "C1")
+    both = "C1 {:.2f}, C2 {:.2f}".format
     return {
-        "claim-noise": verdict(min(noisy) >= RIGHT_COVERING, compared(*noisy)),
-        "claim-shading": verdict(shaded[0] < RIGHT_COVERING <= shaded[1], compared(*shaded)),
-        "claim-robust": verdict(change[1] < change[0], compared(*change)),
-        "claim-small": verdict(small[1] > small[0], compared(*small)),
+        "claim-noise": verdict(min(noisy) >= RIGHT_COVERING, both(*noisy)),
+        "claim-shading": verdict(shaded[0] < RIGHT_COVERING <= shaded[1], both(*shaded)),
+        "claim-robust": verdict(steadier.exceeds(), f"{steadier:+.2f}"),
+        "claim-small": verdict(more_small.exceeds(), f"{more_small:+.1f}"),
     }
 
 

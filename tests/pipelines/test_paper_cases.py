@@ -104,3 +104,7 @@ def test_srm_only_merges_the_graphs_regions_and_less_so_as_q_grows(photograph):
 )
 def test_covering_of_the_validation_set(profile, least, validation_covering):
     assert validation_covering(profile) >= least
+
+
+def test_c1_hardly_ever_leaves_a_photograph_undivided(validation):
+    assert sum(segment(image, "merge-c1").regions == 1 for image, _ in validation) <= 2

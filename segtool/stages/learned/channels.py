@@ -13,6 +13,7 @@ from segtool.structures.compiled import helper, kernel, single, unsigned
 LIGHTNESS, RED_GREEN, YELLOW_BLUE, GRAIN, GRADIENT, CHROMA_GRADIENT, UPRIGHT, DIAGONAL = range(8)
 CHANNELS = 8
 PYRAMID_LEVELS = 4  # at 1/2 to 1/16 of the size
+_STRETCH = 256  # pixels whose samples stay in the nearest cache
 
 
 def pixel_channels(image: Bytes, axes: Floats, gradient: Floats) -> Floats:
@@ -56,10 +57,13 @@ def _project(samples: Bytes, axes: Floats, channels: Floats) -> None:
                 plane[pixel] = total + blue * single(samples[3 * pixel + 2])
             continue
         for pixel in range(len(plane)):
-            total = axes[axis, bands]
+            plane[pixel] = axes[axis, bands]
+        for first in range(0, len(plane), _STRETCH):
+            part = plane[first : first + _STRETCH]
             for band in range(bands):
-                total += axes[axis, band] * single(samples[unsigned(pixel * bands + band)])
-            plane[pixel] = total
+                weight, values = axes[axis, band], samples[first * bands + band :]
+                for pixel in range(len(part)):
+                    part[pixel] += weight * single(values[unsigned(pixel * bands)])
 
 
 @kernel

@@ -18,6 +18,7 @@ from segtool.stages.learned.channels import (
     YELLOW_BLUE,
 )
 from segtool.stages.learned.feature_names import EDGE_FEATURES
+from segtool.stages.learned.lanes import between, write
 from segtool.stages.learned.map_cues import centres_apart, map_place
 from segtool.stages.learned.map_input import (
     BOUNDARY,
@@ -330,10 +331,8 @@ def _interpolate(level: Floats, pose: _Pose, offset: float, values: Floats) -> N
     )
     bottom_left = level[unsigned(bottom), unsigned(left)]
     bottom_right = level[unsigned(bottom), unsigned(right)]
-    for channel in range(CHANNELS):
-        upper = top_left[channel] + across * (top_right[channel] - top_left[channel])
-        lower = bottom_left[channel] + across * (bottom_right[channel] - bottom_left[channel])
-        values[channel] = upper + down * (lower - upper)
+    upper, lower = between(top_left, top_right, across), between(bottom_left, bottom_right, across)
+    write(values, between(upper, lower, down), False)
 
 
 @helper

@@ -11,6 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from segtool.stages.learned.lanes import broadcast
+
 # Six rows of sixteen units fill the registers of AVX2, and share each load of the weights.
 BLOCK_ROWS, BLOCK_UNITS = 6, 16
 
@@ -48,13 +50,7 @@ def rectified_layer(
             index = add(times(row, units), first)
             return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
-        def broadcast(value: Any) -> Any:
-            zeros = ir.Constant(vector, None)
-            first_lane = ir.Constant(ir.VectorType(cgutils.int32_t, lane_count), None)
-            alone = builder.insert_element(zeros, value, cgutils.int32_t(0))
-            return builder.shuffle_vector(alone, zeros, first_lane)
-
-        lowest = broadcast(arguments[3])
+        lowest = broadcast(builder, arguments[3], vector)
         with cgutils.for_range_slice(builder, number(0), units, number(lane_count)) as (first, _):
             biases = builder.load(place(matrix, count, first), align=4)
             sums = [cgutils.alloca_once_value(builder, biases) for _ in range(row_count)]
@@ -67,7 +63,11 @@ def rectified_layer(
                 column = add(times(span.index, span_step), within.index)
                 for row, total in enumerate(sums):
                     value = builder.gep(source.data, [add(times(row_step, number(row)), column)])
-                    terms = [broadcast(builder.load(value)), factors, builder.load(total)]
+                    terms = [
+                        broadcast(builder, builder.load(value), vector),
+                        factors,
+                        builder.load(total),
+                    ]
                     builder.store(builder.call(multiply_add, terms), total)
             for row, total in enumerate(sums):
                 value = builder.load(total)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from segtool.stages.learned.lanes import between, write
 from segtool.stages.learned.map_input import MAPS, RADIUS, TO_CENTRE_X, TO_CENTRE_Y
 from segtool.stages.learned.maps import Maps
 from segtool.stages.learned.region_cues import MAP_SUMS, SUM_X, SUM_Y
@@ -31,22 +32,15 @@ def _sum_maps(labels: Labels, maps: Maps, line: Floats, cues: Floats) -> None:
     for row in range(1, labels.shape[0] - 1):
         y = min(max(map_place(row, scale), single(0)), single(last_row))
         upper, lower, down = values[int(y)], values[min(int(y) + 1, last_row)], y - single(int(y))
-        for at in range(upper.size):
-            line.flat[at] = upper.flat[at] + down * (lower.flat[at] - upper.flat[at])
+        for at in range(len(upper)):
+            write(line[at], between(upper[at], lower[at], down), False)
         for which in range(MAPS):
             line[last_column + 1, which] = 0
         for column in range(1, labels.shape[1] - 1):
             x = min(max(map_place(column, scale), single(0)), single(last_column))
             left, label = np.int32(x), unsigned(labels[row, unsigned(column)])
-            _add_between(
-                line[unsigned(left)], line[unsigned(left + 1)], x - single(left), cues[label]
-            )
-
-
-@helper
-def _add_between(left: Floats, right: Floats, across: float, sums: Floats) -> None:
-    for which in range(MAPS):
-        sums[MAP_SUMS + which] += left[which] + across * (right[which] - left[which])
+            mixed = between(line[unsigned(left)], line[unsigned(left + 1)], x - single(left))
+            write(cues[label, MAP_SUMS:], mixed, True)
 
 
 @helper

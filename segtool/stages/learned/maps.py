@@ -1,12 +1,14 @@
 """Run the map network, which sees far enough round each pixel to tell what object it is in."""
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from segtool.stages.learned.lanes import LANES, write
 from segtool.stages.learned.layer import BLOCK_ROWS, BLOCK_UNITS, rectified_layer
 from segtool.stages.learned.map_input import (
     BOUNDARY,
@@ -20,6 +22,7 @@ from segtool.stages.learned.map_input import (
     TO_CENTRE_X,
     map_input,
 )
+from segtool.stages.learned.winograd import SIDE, convolve_patches, transform_filters
 from segtool.stages.resampling import Level, halved
 from segtool.structures.arrays import Bytes, Floats
 from segtool.structures.compiled import helper, kernel, single, unsigned
@@ -48,7 +51,7 @@ class MapNetwork:
     """The network at work on one image."""
 
     def __init__(self, weights: Sequence[Floats], colour_axes: Floats) -> None:
-        self._weights, self._axes = weights, colour_axes
+        self._weights, self._axes = _prepared(weights), colour_axes
         self._kept: list[tuple[Bytes, Floats]] = []
 
     def __call__(self, image: Bytes, *, keep: bool = False) -> Floats:
@@ -78,9 +81,27 @@ class MapNetwork:
         return Maps(values, step, np.pad(boundary[: image.shape[0], : image.shape[1]], 1, "edge"))
 
 
+_recent: deque[tuple[list[Floats], list[Floats]]] = deque(maxlen=2)
+
+
+def _prepared(weights: Sequence[Floats]) -> list[Floats]:
+    """The weights as `_forward` takes them. Kept by content, since training changes them."""
+    for known, prepared in list(_recent):
+        if all(map(np.array_equal, known, weights, strict=True)):
+            return prepared
+    known = [filters.copy() for filters in weights]
+    prepared = [
+        transform_filters(filters) if layer.stride == 1 else filters
+        for layer, filters in zip(LAYERS, known, strict=False)
+    ]
+    prepared.append(np.pad(weights[-1], ((0, 0), (0, BLOCK_UNITS - MAPS))))
+    _recent.append((known, prepared))
+    return prepared
+
+
 def _forward(weights: Sequence[Floats], inputs: Floats) -> Floats:
     height, width = inputs.shape[:2]
-    values = framed(height, width, inputs.shape[2])
+    values = _frame_cleared(framed(height, width, inputs.shape[2], np.empty), height, width)
     outputs: list[Floats] = []
     values[1 : height + 1, 1 : width + 1] = inputs
     for layer, filters in zip(LAYERS, weights, strict=False):
@@ -88,17 +109,27 @@ def _forward(weights: Sequence[Floats], inputs: Floats) -> Floats:
             _add_doubled(values, height, width, outputs[layer.skip])
             values, height, width = outputs[layer.skip], 2 * height, 2 * width
         height, width = height // layer.stride, width // layer.stride
-        outputs.append(framed(height, width, layer.units))
-        convolve(values, filters, layer.size, layer.stride, 0.0, height, width, outputs[-1])
-        values = outputs[-1]
-    head = np.pad(weights[-1], ((0, 0), (0, BLOCK_UNITS - MAPS)))
-    convolve(values, head, 1, 1, -np.inf, height, width, outputs[0])
+        output = framed(height, width, layer.units, np.empty)
+        if layer.stride == 1:
+            convolve_patches(values, filters, height, width, output)
+        else:
+            convolve(values, filters, layer.size, layer.stride, 0.0, height, width, output)
+        values = _frame_cleared(output, height, width)
+        outputs.append(values)
+    convolve(values, weights[-1], 1, 1, -np.inf, height, width, outputs[0])
     return outputs[0]
 
 
-def framed(height: int, width: int, units: int) -> Floats:
-    """A layer in a frame of zeros, with room for blocks of pixels to run over its right edge."""
-    return np.zeros((height + 3, width + 2 + BLOCK_ROWS, units), np.float32)
+def _frame_cleared(layer: Floats, height: int, width: int) -> Floats:
+    layer[0] = layer[height + 1 :] = layer[:, 0] = layer[:, width + 1 :] = 0
+    return layer
+
+
+def framed(
+    height: int, width: int, units: int, allocate: Callable[..., Floats] = np.zeros
+) -> Floats:
+    """A layer in a frame of zeros, with room for blocks of pixels to run over its far edges."""
+    return allocate((height + 1 + SIDE, width + 2 + BLOCK_ROWS, units), np.float32)
 
 
 @kernel
@@ -128,9 +159,8 @@ def _add_doubled(small: Floats, height: int, width: int, large: Floats) -> None:
     for row in range(2 * height):
         for column in range(2 * width):
             source, target = small[row // 2 + 1, column // 2 + 1], large[row + 1, column + 1]
-            for first in range(0, len(source), BLOCK_UNITS):
-                for unit in range(BLOCK_UNITS):
-                    target[unsigned(first + unit)] += source[unsigned(first + unit)]
+            for first in range(0, len(source), LANES):
+                write(target[unsigned(first) :], source[unsigned(first) :], True)
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from segtool.stages.learned.layer import BLOCK_ROWS, BLOCK_UNITS, rectified_layer
 from segtool.structures.arrays import Floats
-from segtool.structures.compiled import helper, kernel, single
+from segtool.structures.compiled import helper, kernel, single, unsigned
 
 FIRST_UNITS, SECOND_UNITS = 64, 32
 
@@ -56,7 +56,7 @@ def workspace(network: Network) -> Floats:
 @helper
 def put(features: Floats, count: int, value: float, floor: float) -> int:
     """Append a feature. The network sees log(value + floor), so less than `floor` counts little."""
-    features[count] = max(single(value) + single(floor), single(1e-6))
+    features[unsigned(count)] = max(single(value) + single(floor), single(1e-6))
     return count + 1
 
 

@@ -24,10 +24,11 @@ from segtool.batch.kernels import pipeline_name
 from segtool.cli import main
 from segtool.images.image import ArrayImage
 from segtool.outputs.render import render
-from segtool.pipelines import api
+from segtool.pipelines import api, dinov2
 from segtool.pipelines.working_image import ArrayPlane
 from segtool.profiles.load import load_profile
 from segtool.profiles.schema import LearnedProfile, ScaleSettings, TilingSettings, WatershedProfile
+from segtool.stages.deep.head import WIDTH
 
 PROFILES = ("default", "objects", "landcover", "merge-c1", "merge-c2", "graph", "graph-srm", "srm")
 KINDS = ("overlay", "mean", "atoms", "edges", "strength", "regions", "polygons", "objects")
@@ -46,6 +47,15 @@ def try_profile(profile):
         variants = [replace(profile, scale=scale) for scale in scales]
     for variant in variants:
         _ = api.segment_plane(ArrayPlane(PIXELS, colour=True), variant).labels
+
+
+def try_deep():
+    """With blank features in place of the pretrained network's."""
+    try_profile(load_profile("default"))
+    before = calls_so_far()
+    dinov2.patch_features = lambda _, grid, depth: np.zeros((*grid, 1, WIDTH), np.float32)
+    try_profile(load_profile("deep"))
+    return before
 
 
 def try_kind(kind, overrides=None):
@@ -115,7 +125,7 @@ def kernel_list():
         (pipeline_name(type(each)), functools.partial(try_profile, each)) for each in profiles
     ]
     trials += [(kind, functools.partial(try_kind, kind)) for kind in KINDS]
-    trials += [("linked", try_linking), ("eval", try_eval)]
+    trials += [("deep", try_deep), ("linked", try_linking), ("eval", try_eval)]
     # No run asks for this by name, so it is compiled ahead only by `segtool compile`.
     simplified = functools.partial(try_kind, "polygons", {"polygons.simplify": 1})
     trials.append(("simplified polygons", simplified))

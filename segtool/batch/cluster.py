@@ -22,6 +22,7 @@ from segtool.batch.work import Job, Outcome, run_jobs
 from segtool.errors import SegtoolError, UsageError
 from segtool.pipelines import ALGORITHM_VERSION
 from segtool.profiles.load import profile_digest
+from segtool.profiles.models import is_deep
 from segtool.store.destination import Destination
 from segtool.store.files import cannot_write
 
@@ -168,6 +169,13 @@ def _objection(version: str, destinations: Sequence[Destination], paths: Sequenc
             return f"cannot see or write to {destination.out}"
         if profile_digest(destination.profile) != destination.digest:
             return "has another model file"
+        if is_deep(destination.profile):
+            from segtool.pipelines import dinov2
+
+            try:
+                dinov2.fetch()
+            except UsageError as error:
+                return f"is not ready: {str(error).rstrip('.')}"
     return ""
 
 

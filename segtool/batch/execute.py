@@ -14,7 +14,7 @@ from segtool.batch.plan import Plan
 from segtool.batch.request import Failure, Listener, Request, Tally
 from segtool.errors import SegtoolError, UsageError
 from segtool.pipelines import ALGORITHM_VERSION
-from segtool.profiles.models import own_model
+from segtool.profiles.models import is_deep, own_model
 from segtool.store import files, publish
 from segtool.store.class_summary import rebuild_class_summary
 from segtool.store.destination import Destination, prepare
@@ -111,6 +111,10 @@ class Execution:
             with kept_for_good():
                 from segtool.batch.local import LocalWorkers
 
+            if any(is_deep(destination.profile) for destination in destinations):
+                from segtool.pipelines import dinov2
+
+                dinov2.fetch(self.listener.note)
             local = LocalWorkers(destinations, self.request.jobs, self.listener)
             return self._running.enter_context(contextlib.closing(local))
         from segtool.batch.cluster import ClusterWorkers

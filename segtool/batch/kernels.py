@@ -10,6 +10,7 @@ from segtool.batch.kernel_list import KernelCall, resolved_calls
 from segtool.batch.processes import map_in_workers, signals_deferred
 from segtool.batch.resources import memory_budget
 from segtool.outputs.kinds import KINDS_WITHOUT_BACKGROUND
+from segtool.profiles.models import is_deep
 from segtool.profiles.schema import LearnedProfile, Profile
 from segtool.store.destination import Destination
 from segtool.store.files import locked
@@ -31,7 +32,8 @@ def uses_of(destinations: Sequence[Destination]) -> set[str]:
     pipelines = {type(destination.profile) for destination in destinations}
     if not kinds.issubset(KINDS_WITHOUT_BACKGROUND):
         pipelines.add(LearnedProfile)  # which judges the background for the others
-    return kinds | set(map(pipeline_name, pipelines))
+    deep = {"deep" for destination in destinations if is_deep(destination.profile)}
+    return kinds | deep | set(map(pipeline_name, pipelines))
 
 
 def compile_missing(uses: Collection[str], cores: int, on_compile: Callable[[], None]) -> int:

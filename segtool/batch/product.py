@@ -22,6 +22,7 @@ from segtool.images.read import Origin, open_image, read_header, read_image, rea
 from segtool.outputs.kinds import WHOLE_IMAGE_KINDS, Output, check_extras
 from segtool.pipelines.bands import check_band_count
 from segtool.pipelines.work import Work
+from segtool.profiles.models import is_deep
 from segtool.profiles.schema import InputSettings, Profile, WatershedProfile
 from segtool.store import files
 from segtool.store.destination import Destination
@@ -35,6 +36,7 @@ MOST_STREAMED_MEGAPIXELS = 2000  # keeps every count of pixels within 32 bits
 # A streamed image needs room for its windows, and for a region graph that grows with its area.
 _WINDOW_BYTES = 10**9
 _GRAPH_BYTES_PER_PIXEL = 7
+_PRETRAINED_BYTES = 10**9  # PyTorch and DINOv2, in each worker of `deep`
 
 
 # Hears how many are done, of how many, and whether they are each a "tile" or a "frame".
@@ -64,7 +66,8 @@ def estimate(origin: Origin, profiles: list[Profile], kinds: Collection[str] = (
             refusals.append(error)
         else:
             pixels = header.planes * header.height * header.width
-            costs.append(Cost(pixels, _memory(header, is_streamed, is_shared=len(profiles) > 1)))
+            memory = _memory(header, is_streamed, is_shared=len(profiles) > 1)
+            costs.append(Cost(pixels, memory + _PRETRAINED_BYTES * is_deep(profile)))
     if not costs:
         raise refusals[0]
     return Cost(sum(cost.pixels for cost in costs), max(cost.memory for cost in costs))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from segtool.pipelines import deep
 from segtool.pipelines.describe import Description, Recipe
 from segtool.pipelines.model import load_model
 from segtool.pipelines.pyramid import Pyramid
@@ -27,6 +28,8 @@ SCENE_ODDS = 0.72
 
 def segment_by_model(scene: Scene, profile: LearnedProfile, work: Work) -> Segmentation:
     model = load_model(profile.merge.model)
+    if model.deep:
+        deep.check_bands(scene)
     settings = (profile.input, profile.watershed, profile.edges, profile.tiling, profile.scale)
     key = (*settings, profile.merge.model)
     rescaling, recipe = work.shared("scale", key, lambda: find_scale(scene, profile, model, work))
@@ -35,16 +38,18 @@ def segment_by_model(scene: Scene, profile: LearnedProfile, work: Work) -> Segme
         "description", key, lambda: describe_scene(rescaling.image, recipe, tile_size, work)
     )
     own = Description(atoms, graph if work.cache is None else graph.copy())
-    detail = profile.merge.detail
-    if recipe.is_scene and model.maps:
+    detail, patches = profile.merge.detail, None
+    if deep.needs_patches(model, recipe.is_scene):
+        patches = deep.find_patches(rescaling.image, model, recipe.is_scene, work, key)
+    elif recipe.is_scene and model.maps:
         detail = SCENE_ODDS * detail / (SCENE_ODDS * detail + 1 - detail)
     if rescaling.scale == 1:
-        return _merge(own, scene.constants, model, detail, profile.smallest_region)
+        return _merge(own, patches, scene.constants, model, detail, profile.smallest_region)
     reliable_pairs = graph.ends[graph.reliable > 0]
     area_scale = math.prod(rescaling.image.shape) / math.prod(scene.shape)
     asked = 1 if profile.min_size == "auto" else profile.min_size
     min_size = max(math.ceil(asked * area_scale), AUTO_MIN_SIZE)
-    found = _merge(own, scene.constants, model, detail, min_size)
+    found = _merge(own, patches, scene.constants, model, detail, min_size)
     # Fitting the boundaries chips fragments off, which must not pass for regions.
     smallest = max(asked, round(min_size / area_scale / 2))
     return refit(found, reliable_pairs, rescaling, smallest, work)
@@ -68,11 +73,22 @@ def find_scale(
 
 
 def _merge(
-    description: Description, constants: ImageConstants, model: Model, detail: float, min_size: int
+    description: Description,
+    patches: deep.Patches | None,
+    constants: ImageConstants,
+    model: Model,
+    detail: float,
+    min_size: int,
 ) -> Segmentation:
     atoms, graph = description
     reliable, area = graph.reliable > 0, graph.area.copy()
-    tree, regions = merge_by_distinctness(graph, model.pairs, detail=detail, min_size=min_size)
+    if patches is None:
+        tree, regions = merge_by_distinctness(graph, model.pairs, detail=detail, min_size=min_size)
+    else:
+        first, model = model, deep.for_patches(model, patches.is_scene)
+        tree, regions = deep.merge_with_patches(
+            description, patches, first.pairs, model.pairs, detail=detail, min_size=min_size
+        )
     numbers, background, classes = tree.numbers(tree.stop), None, None
     if model.background is not None:
         is_background = judge_background(regions, model.background)[numbers]

@@ -10,10 +10,19 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import ProfileError
-from segtool.profiles.models import CLASS_NAMES, builtin_models, model_content
+from segtool.profiles.models import CLASS_NAMES, DEEP_SIZES, builtin_models, model_contents
+from segtool.stages.deep.head import HEAD_SHAPES
 from segtool.stages.learned import feature_names as names
 from segtool.stages.learned.maps import map_shapes
-from segtool.stages.learned.network import Classifier, Model, Network, Spectrum, layer_shapes
+from segtool.stages.learned.network import (
+    Classifier,
+    Deep,
+    Head,
+    Model,
+    Network,
+    Spectrum,
+    layer_shapes,
+)
 from segtool.structures.arrays import Array, Floats
 
 FORMAT_VERSION = 2
@@ -23,6 +32,12 @@ _FEATURES = {
     "background": names.BACKGROUND_FEATURES,
     "scale": names.SCALE_FEATURES,
 }
+_DEEP_FEATURES = {
+    "scenes": names.PATCH_PAIR_FEATURES,
+    "fields": names.PATCH_PAIR_FEATURES,
+    "background": names.PATCH_BACKGROUND_FEATURES,
+}
+_MOST_PATCHES = 10_000
 # Format 1 knew its features by position, and had no other networks.
 _FORMAT_1_NAMES = {
     "edges_features": np.array(names.FORMAT_1_EDGE_FEATURES),
@@ -37,7 +52,7 @@ def load_model(name: str) -> Model:
 
 def _load(path: str) -> Model:
     try:
-        return _parse(model_content(path))
+        return _parse(model_contents(path))
     except _NewerFormatError as error:
         raise ProfileError(f"{path} is from a newer segtool. Upgrade to use it.") from error
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -50,20 +65,42 @@ _builtin = functools.cache(_load)
 
 
 def model_bytes(model: Model) -> bytes:
-    arrays: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    arrays: dict[str, Any] = {} if model.deep is None else _deep_arrays(model.deep)
     parts = {part: (getattr(model, part), features) for part, features in _FEATURES.items()}
     if classifier := model.classifier:
         arrays[CLASS_NAMES] = np.array(classifier.names)
         arrays["classes_dark"] = classifier.spectrum.dark
-        parts["classes"] = classifier.network, _class_features(classifier.spectrum.bands)
+        parts["classes"] = classifier.network, _class_features(classifier.spectrum.bands, model)
     for part, (network, features) in parts.items():
-        if network is not None:
-            arrays[f"{part}_features"] = np.array(features)
-            arrays |= {f"{part}_{layer}": weights for layer, weights in network._asdict().items()}
+        arrays |= _network_arrays(part, network, features)
     # Half precision halves the file, and is finer than the arithmetic that fitted these.
     arrays |= {f"maps_{at}": layer.astype(np.float16) for at, layer in enumerate(model.maps or ())}
+    return _archive(arrays)
+
+
+def deep_bytes(deep: Deep) -> bytes:
+    """The file of the built-in model `deep`, which holds only what that adds to `builtin`."""
+    return _archive(_deep_arrays(deep))
+
+
+def _deep_arrays(deep: Deep) -> dict[str, Any]:
+    arrays: dict[str, Any] = {DEEP_SIZES: np.array([deep.patches, deep.depth])}
+    arrays |= {f"head_{name}": np.float16(layer) for name, layer in deep.head._asdict().items()}
+    for part, features in _DEEP_FEATURES.items():
+        arrays |= _network_arrays(f"deep_{part}", getattr(deep, part), features)
+    return arrays
+
+
+def _network_arrays(part: str, network: Network | None, features: Sequence[str]) -> dict[str, Any]:
+    if network is None:
+        return {}
+    layers = {f"{part}_{layer}": weights for layer, weights in network._asdict().items()}
+    return {f"{part}_features": np.array(features)} | layers
+
+
+def _archive(arrays: dict[str, Any]) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, **arrays)
+    np.savez(buffer, format_version=FORMAT_VERSION, **arrays)
     return buffer.getvalue()
 
 
@@ -72,8 +109,10 @@ class _NewerFormatError(Exception):
 
 
 @functools.lru_cache(maxsize=4)
-def _parse(content: bytes) -> Model:
-    arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False))
+def _parse(contents: tuple[bytes, ...]) -> Model:
+    arrays: dict[str, Array] = {}
+    for content in contents:
+        arrays |= np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False)
     if arrays["format_version"] > FORMAT_VERSION:
         raise _NewerFormatError
     if arrays["format_version"] == 1:
@@ -86,19 +125,35 @@ def _parse(content: bytes) -> Model:
     if "maps_0" in arrays:
         layers = [arrays[f"maps_{at}"] for at in range(len(map_shapes()))]
         model = model._replace(maps=tuple(_checked(layers, map_shapes())))
+    if DEEP_SIZES in arrays:
+        model = model._replace(deep=_deep(arrays, model))
     if CLASS_NAMES in arrays:
         classes = tuple(map(str, arrays[CLASS_NAMES].tolist()))
         bands = sum(str(name).startswith("band.") for name in arrays["classes_features"].tolist())
         spectrum = Spectrum(bands, float(arrays["classes_dark"]))
         if not (classes and bands and spectrum.dark > 0):
             raise ValueError("a classifier of nothing")
-        network = _network(arrays, "classes", _class_features(bands), len(classes))
+        network = _network(arrays, "classes", _class_features(bands, model), len(classes))
         model = model._replace(classifier=Classifier(classes, spectrum, network))
     return model
 
 
-def _class_features(bands: int) -> tuple[str, ...]:
-    return (*names.BACKGROUND_FEATURES, *(f"band.{band + 1}" for band in range(bands)))
+def _deep(arrays: dict[str, Array], model: Model) -> Deep:
+    patches, depth = map(int, arrays[DEEP_SIZES])
+    if not (model.background and 0 < patches <= _MOST_PATCHES and depth in names.PATCH_LAYERS):
+        raise ValueError("unusable sizes")
+    head = Head(*_checked([arrays[f"head_{name}"] for name in Head._fields], HEAD_SHAPES))
+    networks = {
+        part: _network(arrays, f"deep_{part}", features)
+        for part, features in _DEEP_FEATURES.items()
+        if f"deep_{part}_first" in arrays
+    }
+    return Deep(patches, depth, head, **networks)
+
+
+def _class_features(bands: int, model: Model) -> tuple[str, ...]:
+    looks = names.PATCH_BACKGROUND_FEATURES if model.deep else names.BACKGROUND_FEATURES
+    return (*looks, *(f"band.{band + 1}" for band in range(bands)))
 
 
 def _network(

@@ -29,6 +29,7 @@ class RangeMapping:
     curves: tuple[ToneCurve, ...]  # of each of those
     quantisation: float  # the file's step after mapping, in grey levels; at least 1
     colour: bool
+    chosen_order: tuple[int, ...] | None = None  # the places in `bands`, if those were reordered
 
     def apply(self, pixels: Array) -> Bytes:
         """The chosen bands of H x W x bands values, in 8 bits."""
@@ -139,4 +140,5 @@ def _in_order_of_content(mapping: RangeMapping, sample: Array, valid: Flags) -> 
     order = sorted(range(len(mapping.bands)), key=lambda band: mapped[:, :, band][valid].tobytes())
     bands = tuple(mapping.bands[band] for band in order)
     curves = tuple(mapping.curves[band] for band in order)
-    return RangeMapping(bands, curves, mapping.quantisation, mapping.colour)
+    chosen_order = tuple(np.argsort(order).tolist())
+    return RangeMapping(bands, curves, mapping.quantisation, mapping.colour, chosen_order)

@@ -31,6 +31,11 @@ class ImageConstants:
     colour_axes: Floats
     mapping: RangeMapping | None = None  # none if the grey levels are the file's own
 
+    def in_chosen_order(self, pixels: Bytes) -> Bytes:
+        """With the bands as the file or `input.bands` lists them."""
+        order = self.mapping and self.mapping.chosen_order
+        return np.ascontiguousarray(pixels[:, :, order]) if order else pixels
+
     def file_values(self, greys: Array) -> Array:
         """Undo the range mapping, and its reordering of the bands, which are the last axis."""
         if self.mapping is None:

@@ -12,6 +12,7 @@ from segtool.profiles.layers import PACKAGE
 from segtool.profiles.schema import LearnedProfile, Profile
 
 CLASS_NAMES = "class_names"  # an array that only a model with classes has
+DEEP_SIZES = "deep_sizes"  # and one that only `deep` and the models trained from it have
 _SUFFIX = "-model.npz"
 
 
@@ -36,6 +37,11 @@ def model_content(model: str) -> bytes:
         ) from error
 
 
+def model_contents(model: str) -> tuple[bytes, ...]:
+    """All the files that make a model. The built-in `deep` holds only what it adds to `builtin`."""
+    return tuple(map(model_content, ("builtin", model) if model == "deep" else (model,)))
+
+
 def own_model(profile: Profile) -> str | None:
     """The path of the profile's model, unless it has none or a built-in one."""
     if isinstance(profile, LearnedProfile) and profile.merge.model not in builtin_models():
@@ -45,11 +51,21 @@ def own_model(profile: Profile) -> str | None:
 
 def has_classes(profile: Profile) -> bool:
     """Whether the profile's model gives regions a class."""
+    return _own_model_has(profile, CLASS_NAMES)
+
+
+def is_deep(profile: Profile) -> bool:
+    """Whether the profile's model needs the pretrained network."""
+    is_builtin = isinstance(profile, LearnedProfile) and profile.merge.model == "deep"
+    return is_builtin or _own_model_has(profile, DEEP_SIZES)
+
+
+def _own_model_has(profile: Profile, array: str) -> bool:
     if (path := own_model(profile)) is None:
         return False
     try:
         with zipfile.ZipFile(path) as archive:
-            return f"{CLASS_NAMES}.npy" in archive.namelist()
+            return f"{array}.npy" in archive.namelist()
     except OSError, zipfile.BadZipFile:
         return False  # Loading the model says what is wrong with it.
 

@@ -7,6 +7,7 @@ from segtool.stages.learned.channels import GRADIENT, LIGHTNESS, RED_GREEN, YELL
 from segtool.stages.learned.edge_cues import MAP_BOUNDARY, MAP_OBJECT, SIDES, STRENGTH
 from segtool.stages.learned.feature_names import BACKGROUND_FEATURES
 from segtool.stages.learned.network import Network, logits
+from segtool.stages.learned.patch_features import appearance, has_patch_cues
 from segtool.stages.learned.region_cues import (
     ATOM_OUTLINE,
     ATOM_OUTLINE_STRENGTH,
@@ -26,7 +27,12 @@ def judge_background(regions: RegionGraph, network: Network) -> Flags:
 
 
 def background_features(regions: RegionGraph) -> Floats:
-    """A row of logarithms for each region from 1."""
+    """A row for each region from 1: logarithms, and then its appearance if it has patch cues."""
+    plain = _plain_features(regions)
+    return np.hstack([plain, appearance(regions)]) if has_patch_cues(regions) else plain
+
+
+def _plain_features(regions: RegionGraph) -> Floats:
     if len(regions.area) == 1:
         return np.empty((0, len(BACKGROUND_FEATURES)), np.float32)
     area = regions.area.clip(1).astype(np.float64)

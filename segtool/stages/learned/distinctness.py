@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.stages.learned.edge_cues import STRENGTH
-from segtool.stages.learned.feature_names import PAIR_FEATURES
+from segtool.stages.learned.feature_names import PAIR_FEATURES, PATCH_PAIR_FEATURES
 from segtool.stages.learned.network import Network, logit, workspace
 from segtool.stages.learned.pair_features import image_means, write_pair_features
+from segtool.stages.learned.patch_features import has_patch_cues, write_patch_pair_features
 from segtool.stages.merging.engine import DISTINCT, Merger, Rules, State, merge_until_distinct
 from segtool.structures.arrays import Floats, Totals
 from segtool.structures.compiled import helper, kernel, unsigned
@@ -33,15 +34,23 @@ def merge_by_distinctness(
     """Merge the pair least likely to be distinct, until all are with probability 1 - `detail`.
 
     Returns the tree, whose costs are those probabilities, and the graph of the regions at its
-    stop. The graph that is given is used up.
+    stop. The graph that is given is used up. If it has patch cues, the network must take them.
     """
+    merge = _merge_by_patches if has_patch_cues(graph) else _merge
     predicate = _Predicate(network, 1 - detail, image_means(graph), workspace(network))
     merger, rules = Merger(graph), Rules(min_size, hub_degree=HUB_DEGREE)
     merge_across_faint_edges(merger, min_size, min(1 - detail, FAINT))
-    stop = merger.settle(_merge, predicate, rules)
+    stop = merger.settle(merge, predicate, rules)
     regions = merger.regions()
-    merger.run(_merge, predicate._replace(distinct=math.inf), rules)
+    merger.run(merge, predicate._replace(distinct=math.inf), rules)
     return merger.tree(stop), regions
+
+
+def merge_surely_alike(merger: Merger, network: Network, limit: float, min_size: int) -> None:
+    """Only the first merges: of pairs whose chance of being distinct is under `limit`."""
+    predicate = _Predicate(network, limit, image_means(merger.state.graph), workspace(network))
+    merge_across_faint_edges(merger, min_size, min(limit, FAINT))
+    merger.run(_merge, predicate, Rules(min_size, DISTINCT, HUB_DEGREE))
 
 
 def merge_across_faint_edges(merger: Merger, min_size: int, limit: float = FAINT) -> None:
@@ -51,15 +60,31 @@ def merge_across_faint_edges(merger: Merger, min_size: int, limit: float = FAINT
 
 def pair_features(graph: RegionGraph, boundaries: Totals) -> Floats:
     """What the network sees at these boundaries."""
-    features = np.empty((len(boundaries), len(PAIR_FEATURES)), np.float32)
-    written = _pair_features(graph, boundaries, image_means(graph), features)
-    assert written in (0, len(PAIR_FEATURES))
+    write, names = _pair_features, PAIR_FEATURES
+    if has_patch_cues(graph):
+        write, names = _patch_pair_features, PATCH_PAIR_FEATURES
+    features = np.empty((len(boundaries), len(names)), np.float32)
+    written = write(graph, boundaries, image_means(graph), features)
+    assert written in (0, len(names))
     return features
 
 
 @helper
 def _judge(graph: RegionGraph, predicate: _Predicate, boundary: int) -> tuple[float, bool]:
     write_pair_features(graph, boundary, predicate.means, predicate.values)
+    return _verdict(predicate)
+
+
+@helper
+def _judge_by_patches(
+    graph: RegionGraph, predicate: _Predicate, boundary: int
+) -> tuple[float, bool]:
+    write_patch_pair_features(graph, boundary, predicate.means, predicate.values)
+    return _verdict(predicate)
+
+
+@helper
+def _verdict(predicate: _Predicate) -> tuple[float, bool]:
     odds = math.exp(min(logit(predicate.network, predicate.values), 15.0))
     chance = odds / (1 + odds)
     return chance, chance >= predicate.distinct
@@ -83,6 +108,21 @@ def _merge_faint(state: State, limit: float, rules: Rules, pending: int) -> None
 @kernel
 def _merge(state: State, predicate: _Predicate, rules: Rules, pending: int) -> None:
     merge_until_distinct(state, _judge, predicate, rules, pending)
+
+
+@kernel
+def _merge_by_patches(state: State, predicate: _Predicate, rules: Rules, pending: int) -> None:
+    merge_until_distinct(state, _judge_by_patches, predicate, rules, pending)
+
+
+@kernel
+def _patch_pair_features(
+    graph: RegionGraph, boundaries: Totals, means: Floats, features: Floats
+) -> int:
+    count = 0
+    for row in range(len(boundaries)):
+        count = write_patch_pair_features(graph, boundaries[row], means, features[row])
+    return count
 
 
 @kernel

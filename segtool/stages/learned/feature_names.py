@@ -81,3 +81,22 @@ SCALE_FEATURES = (
     *_each("census", "most finer coarser doublings"),
     *_each("census-2 census-1 census+0 census+1 census+2", _CENSUS),
 )
+
+# The features of a graph that has patch cues go on with these. Its regions sum so many principal
+# axes of these layers of the pretrained network, and a pair shows the first few of the last.
+PATCH_LAYERS, KEPT_AXES, SHOWN_AXES = (3, 6, 9, 12), 32, 8
+_LAYERS = " ".join(f"layer{layer}" for layer in PATCH_LAYERS)
+_PATCH_REGION = "purity spread from_image extent share_of_extent inner_line other_line"
+_PATCH_LINES = "line line_squared any_line line_odds any_line_odds nearby_line embedding_slope"
+PATCH_PAIR_FEATURES = (
+    *PAIR_FEATURES,
+    *_each("small.patch large.patch", _PATCH_REGION),
+    *_each(f"embedding {_LAYERS}", "distance snr pixel_distance turn"),
+    *_each("boundary.patch", f"{_PATCH_LINES} no_line no_any_line"),
+    *_each("image.patch", "spread line"),
+    *_each(" ".join(f"axis{axis}" for axis in range(SHOWN_AXES)), "small large gap"),
+)
+PATCH_BACKGROUND_FEATURES = (
+    *BACKGROUND_FEATURES,
+    *_each(_LAYERS, " ".join(f"axis{axis}" for axis in range(KEPT_AXES))),
+)

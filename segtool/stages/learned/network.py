@@ -34,6 +34,28 @@ class Classifier(NamedTuple):
     network: Network
 
 
+class Head(NamedTuple):
+    """The layers that turn a pretrained network's patches into maps, laid out as a Network's."""
+
+    axes: Floats  # to the principal axes of each of its layers, side by side
+    first: Floats
+    second: Floats  # this and the next see 3 x 3 patches, and add to what they see
+    third: Floats
+    cells: Floats
+    lines: Floats
+
+
+class Deep(NamedTuple):
+    """What judges regions with patch cues. Where a network is missing, the model's own stands."""
+
+    patches: int  # that the pretrained network sees of a scene
+    depth: int  # the layers of it that are run
+    head: Head
+    scenes: Network  # as `Model.pairs`
+    fields: Network | None = None
+    background: Network | None = None
+
+
 class Model(NamedTuple):
     edges: Network  # how likely an edge between two atoms is to lie on a true boundary
     pairs: Network  # how likely two adjacent regions are to be distinct
@@ -42,10 +64,17 @@ class Model(NamedTuple):
     maps: tuple[Floats, ...] | None = None  # the layers of the map network
     classifier: Classifier | None = None  # only in a model that was trained with classes
     scale: Network | None = None  # how well a working size suits the objects that the maps show
+    deep: Deep | None = None
 
 
 def layer_shapes(inputs: int, outputs: int = 1) -> list[tuple[int, int]]:
     return [(inputs + 1, FIRST_UNITS), (FIRST_UNITS + 1, SECOND_UNITS), (SECOND_UNITS + 1, outputs)]
+
+
+def widened(network: Network, inputs: int) -> Network:
+    """The same function of so many inputs: the further ones have no weight."""
+    added = np.zeros((inputs + 1 - len(network.first), FIRST_UNITS), np.float32)
+    return network._replace(first=np.vstack([network.first[:-1], added, network.first[-1]]))
 
 
 def workspace(network: Network) -> Floats:

@@ -72,9 +72,11 @@ SMALL, LARGE, WHOLE, TERMS = range(4)
 
 
 def image_means(graph: RegionGraph) -> Floats:
-    """Region cues divided by area, in the row WHOLE."""
-    means = np.zeros((4, REGION_CUES), np.float32)
-    means[WHOLE] = graph.region_cues.sum(axis=0, dtype=np.float64) / max(int(graph.area.sum()), 1)
+    """In the row WHOLE: region cues divided by area, and any patch cues by their weight."""
+    totals = graph.region_cues.sum(axis=0, dtype=np.float64)
+    (plain, patches), area = np.split(totals, [REGION_CUES]), max(int(graph.area.sum()), 1)
+    means = np.zeros((4, len(totals)), np.float32)
+    means[WHOLE] = np.append(plain / area, patches / patches[:1].clip(1e-6))
     return means
 
 

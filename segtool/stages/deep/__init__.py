@@ -1,0 +1,1 @@
+"""Cues from the patch features of a pretrained network. Nothing here imports that network."""

@@ -1,14 +1,14 @@
 """Fit the classifier: the background network, with an output for each class and every band."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from segtool.evaluation.overlap import overlap_table
 from segtool.images.annotations.marks import CLASS_STROKE, OUTLINE, Marks
-from segtool.pipelines.describe import Recipe, describe
+from segtool.pipelines.deep import for_patches
+from segtool.pipelines.describe import Recipe
 from segtool.pipelines.work import Work
 from segtool.profiles.schema import AUTO_MIN_SIZE
 from segtool.stages.learned.classes import class_features
@@ -17,7 +17,8 @@ from segtool.stages.learned.feature_names import BACKGROUND_FEATURES
 from segtool.stages.learned.network import Classifier, Model, Network, Spectrum, layer_shapes
 from segtool.structures.arrays import Array, Floats, Indices, Labels
 from segtool.structures.region_graph import RegionGraph, contract
-from segtool.training.fit import Example, recipe_for
+from segtool.training.deep import describe_example, with_appearance
+from segtool.training.fit import Example
 from segtool.training.known import grouped, tally
 from segtool.training.optimiser import Descent, Samples, fit_network
 
@@ -43,14 +44,14 @@ def fit_classifier(
     means = [each.constants.file_values(each.pixels.mean(axis=(0, 1))) for each in images]
     dark = DARK * float(np.abs(np.concatenate(means)).mean()) or 1.0
     spectrum = Spectrum(max(map(len, means)), dark)
-    recipe = replace(recipe, edge_network=model.edges)
 
     def sample(job: tuple[Example, Marks]) -> Samples:
         example, marks = job
-        atoms, graph = describe(example.image, recipe_for(example, recipe, model.maps))
+        atoms, graph = describe_example(example, recipe, model)
         assert isinstance(atoms, np.ndarray)
         features = partial(class_features, spectrum, example.image.constants.file_values)
-        return Samples.joined(list(_samples(atoms, graph, marks, names, features, model)))
+        own = for_patches(model, example.is_scene) if model.deep else model
+        return Samples.joined(list(_samples(atoms, graph, marks, names, features, own)))
 
     samples = Samples.joined(list(work.map(sample, examples)))
     if not len(samples.weights):
@@ -61,8 +62,9 @@ def fit_classifier(
         weights=(samples.weights / (samples.targets @ totals)).astype(np.float32)
     )
     has_outlines = any((marks.kinds == OUTLINE).any() for _, marks in examples)
-    levels = np.array([OUTLINE_JITTER if has_outlines else STROKE_JITTER, BAND_JITTER], np.float32)
-    jitter = levels.repeat([len(BACKGROUND_FEATURES), spectrum.bands])
+    looks = np.full(len(BACKGROUND_FEATURES), OUTLINE_JITTER if has_outlines else STROKE_JITTER)
+    looks = with_appearance(looks) if model.deep else looks
+    jitter = np.pad(looks, (0, spectrum.bands), constant_values=BAND_JITTER).astype(np.float32)
     network = fit_network(samples, None, DESCENT._replace(jitter=jitter), np.random.default_rng(0))
     return Classifier(tuple(names), spectrum, network)
 
@@ -73,7 +75,8 @@ def with_no_background(model: Model) -> Model:
         np.zeros(shape, np.float32) for shape in layer_shapes(len(BACKGROUND_FEATURES))
     )
     output[-1] = -3
-    return model._replace(background=Network(first, second, output))
+    deep = model.deep and model.deep._replace(background=None)
+    return model._replace(background=Network(first, second, output), deep=deep)
 
 
 def _as_outlined(atoms: Labels, numbers: Indices, marks: Marks) -> Indices:

@@ -14,7 +14,9 @@ from segtool.evaluation.overlap import Labels, Mask
 from segtool.evaluation.truth import Truth, read_truth_planes
 from segtool.evaluation.truth_files import find_truth
 from segtool.images.read import Origin, read_for_profile
+from segtool.pipelines.deep import check_bands
 from segtool.pipelines.working_image import WorkingImage, map_plane, whole
+from segtool.profiles.models import is_deep
 from segtool.profiles.schema import LearnedProfile
 from segtool.structures.pieces import label_pieces
 from segtool.structures.tiled_labels import Tile
@@ -52,6 +54,8 @@ class Labelled(NamedTuple):
         has_data = False
         for number, truth in enumerate(truths):
             working = whole(map_plane(image.plane(number), profile.input))
+            if is_deep(profile):
+                check_bands(working)
             if working.valid is None or working.valid.any():
                 has_data = True
                 if self.has_only_samples:

@@ -17,16 +17,19 @@ from segtool.errors import ImageError, UsageError
 from segtool.evaluation.partial import refuse_if_partial
 from segtool.evaluation.scores import Score, pool
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE
+from segtool.pipelines import dinov2
 from segtool.pipelines.describe import Recipe
 from segtool.pipelines.model import load_model, model_bytes
 from segtool.pipelines.work import Work
 from segtool.profiles.load import profile_yaml
+from segtool.profiles.models import is_deep
 from segtool.profiles.schema import LearnedProfile
 from segtool.stages.learned.network import Model
 from segtool.store.files import writing_to
 from segtool.store.layout import MARKER, PROFILE
 from segtool.training import class_map, start
 from segtool.training.classes import fit_classifier, with_no_background
+from segtool.training.deep import fit_deep
 from segtool.training.effort import effort_for, view_pixels
 from segtool.training.examples import Labelled, Plane, refuse
 from segtool.training.facts import Facts, class_names, facts_of
@@ -93,6 +96,8 @@ def train(
     if not 0 < options.hold_out < 1:  # NaN passes click's range
         raise UsageError(f"--hold-out must be between 0 and 1, not {options.hold_out}.")
     cv2.setNumThreads(1)
+    if is_deep(profile):
+        dinov2.fetch(listener.note)
     reader = _Reader({each.name: each for each in images}, profile, options.threads, listener)
     listener.note(f"Reading {len(images)} image{'s' * (len(images) > 1)}.")
     facts = reader.each(None, lambda _, plane: facts_of(plane))
@@ -250,19 +255,23 @@ class _Course:
             )
             if not marks_ground:
                 return first
-        listener.begin(schedule.work(len(views)), "step")
+        listener.begin(schedule.work(len(views)) + len(views) * bool(first.deep), "step")
         examples, maps = [view.example for view in views], first.maps
         if maps and tuning:
             maps = tune_maps(maps, examples, tuning, self.work)
+        recipe = Recipe(profile.watershed, profile.edges)
         model = fit_model(
             examples,
-            Recipe(profile.watershed, profile.edges),
+            recipe,
             first,
             maps,
             schedule,
             threads=self.options.threads,
             advance=listener.advance,
         )
+        if first.deep:
+            model = model._replace(deep=first.deep)
+            model = fit_deep(examples, recipe, model, schedule, self.work, listener.advance)
         listener.end()
         return model._replace(classifier=first.classifier)
 

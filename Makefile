@@ -8,7 +8,7 @@ DATA ?= ../shared/data
 DEMO := .venv/demo
 DEV := .venv/dev
 
-.PHONY: demo test lint czi benchmark reproduce model clean
+.PHONY: demo test lint czi benchmark reproduce deep model clean
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/segtool run sample_images -o out
@@ -33,9 +33,12 @@ benchmark: $(DEV)/ready
 reproduce: $(DEV)/ready
 	$(DEV)/bin/python -m scripts.reproduce "$(DATA)" $(ARGS)
 
-model: $(DEV)/ready
-	$(DEV)/bin/python -m pip install --quiet torch==2.16.0
+deep: $(DEV)/ready
+	$(DEV)/bin/python -m pip install --quiet torch==2.16.0 transformers==5.27.1
+
+model: deep
 	OPENBLAS_NUM_THREADS=1 $(DEV)/bin/python -m scripts.model "$(DATA)" $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(DEV)/bin/python -m scripts.model.deep "$(DATA)"
 
 clean:
 	rm -rf .venv

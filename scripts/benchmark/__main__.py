@@ -14,6 +14,7 @@ import cv2
 
 from scripts.benchmark import (
     commands,
+    deep,
     landcover,
     objects,
     quality,
@@ -52,6 +53,7 @@ USUAL_PARTS = {
     "video": stacks.video,
 }
 PARTS = USUAL_PARTS | {"huge": commands.huge, "many": commands.many, "long": stacks.long_video}
+PARTS["deep"] = deep.deep
 
 
 @click.command()
@@ -61,7 +63,7 @@ PARTS = USUAL_PARTS | {"huge": commands.huge, "many": commands.many, "long": sta
 @click.option("--write", is_flag=True, help="Put the tables into docs/benchmarks.md too.")
 @click.option("--no-avx512", is_flag=True, help="Run as on a processor that has only AVX2.")
 def main(data: Path, parts: tuple[str, ...], quick: bool, write: bool, no_avx512: bool) -> None:
-    """Print Markdown tables. The parts `huge`, `many` and `long` run only when named."""
+    """Print Markdown tables. The parts `huge`, `many`, `long` and `deep` run only when named."""
     for needed in ("bsds500", "nuclei", "files"):
         if not (data / needed).is_dir():
             raise click.UsageError(f"{data} has no folder {needed}.")

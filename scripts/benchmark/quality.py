@@ -26,8 +26,9 @@ def measure(name, found, truths):
 
 def validation(bench):
     examples = bench.examples("bsds500/val")
-    yield _side_by_side(examples, [*builtin_names(), OPENCV, FELZENSZWALB])
-    yield _side_by_side(examples[::20], ["default", OPENCV, WATERSHED])
+    profiles = [name for name in builtin_names() if name != "deep"]  # which has its own part
+    yield side_by_side(examples, [*profiles, OPENCV, FELZENSZWALB])
+    yield side_by_side(examples[::20], ["default", OPENCV, WATERSHED])
 
     as_opencv = {
         "graph": {
@@ -45,7 +46,7 @@ def validation(bench):
     yield f"With OpenCV's settings, `graph` is at a mean VI of {distance:.4f} from its partition."
 
 
-def _side_by_side(examples, methods):
+def side_by_side(examples, methods):
     warm_up(methods, examples[0].pixels)
     # The methods take turns on each image, so that a slow moment of the machine hits them all.
     runs = [

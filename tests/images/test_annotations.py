@@ -87,6 +87,14 @@ def test_a_rois_name_is_its_class_less_any_numbering(tmp_path, names, classes):
     assert (marks.kinds == GROUND).sum() == sum("ackground" in name for name in names)
 
 
+def test_an_exported_class_is_read_whole_unless_the_roi_was_renamed(tmp_path):
+    names = ["grade-2-7", "dead"]
+    rois = [ImagejRoi.frompoints(square(12 * at, 0), name=name) for at, name in enumerate(names)]
+    for roi in rois:
+        roi.props = "class: grade-2\n"
+    assert marks_of(roi_set(tmp_path / "RoiSet.zip", rois)).names[1:] == ("grade-2", "dead")
+
+
 def test_imagejs_rectangles_ovals_and_lines(tmp_path):
     rois = [
         ImagejRoi(roitype=ROI_TYPE.RECT, left=1, top=2, right=11, bottom=7),

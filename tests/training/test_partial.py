@@ -14,6 +14,7 @@ from scripts.parcels import crop_shapes, parcels, shares_right
 from segtool import segment
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE, Marks
 from segtool.images.labels import read_labels
+from segtool.pipelines.model import load_model
 from segtool.profiles.load import load_profile
 from segtool.training.class_map import with_enough_detail
 from segtool.training.facts import Facts
@@ -79,6 +80,9 @@ def test_a_few_outlines_need_the_option_and_leave_the_other_objects_alone():
     assert "a.png" in refusal
     report = json.loads(segtool("train images --truth images --partial -o model --json").stdout)
     assert (report["fitted"], report["held_out_unit"]) == (["a.png"], "shapes")
+    assert load_model("model/model.npz").pairs.first.tolist() == (
+        load_model(report["start"]).pairs.first.tolist()
+    )
     assert segment(seeds(1)[0][..., ::-1], "model/profile.yaml").object_count == 36
     assert (
         "knows no classes"

@@ -1,0 +1,36 @@
+"""What training makes of a labelled plane before it fits."""
+
+import numpy as np
+import pytest
+
+from segtool.evaluation.truth import Truth
+from segtool.pipelines.scale import Scale
+from segtool.pipelines.working_image import ArrayPlane, map_plane, whole
+from segtool.profiles.load import load_profile
+from segtool.training.examples import Plane
+from segtool.training.start import SAMPLES_CONTRAST, edge_contrast
+from segtool.training.views import views_of
+
+SQUARES = np.arange(1, 17).reshape(4, 4).repeat(32, axis=0).repeat(32, axis=1)
+
+
+def red_squares(truth):
+    rng = np.random.default_rng(0)
+    colours = rng.normal(rng.uniform(120, 230, (17, 1))[SQUARES] * (1, 0.3, 0.3), 3)
+    image = map_plane(ArrayPlane(np.uint8(colours), None, colour=True), load_profile().input)
+    return Plane(whole(image), Truth([truth]))
+
+
+@pytest.mark.parametrize(("truth", "stays_red"), [(SQUARES, False), (SQUARES % 2 * SQUARES, True)])
+def test_hues_change_only_if_there_is_no_background_to_tell_apart(truth, stays_red):
+    rng, scale = np.random.default_rng(0), Scale(1, is_scene=False)
+    views = list(views_of(red_squares(truth), scale, 200_000, rng, partial=False))
+    is_red = np.array([view.example.image.pixels.mean(axis=(0, 1)).argmax() == 0 for view in views])
+    assert is_red.all() == stays_red
+    assert set(is_red[[view.has_true_colours for view in views]]) == {True}
+
+
+def test_outlines_of_objects_follow_edges_and_sample_areas_do_not():
+    assert edge_contrast(red_squares(SQUARES)) > 2 * SAMPLES_CONTRAST
+    is_central = (abs(np.indices(SQUARES.shape) % 32 - 16) < 6).all(axis=0)
+    assert edge_contrast(red_squares(SQUARES * is_central)) < SAMPLES_CONTRAST

@@ -31,6 +31,7 @@ from segtool.training.optimiser import Descent, Samples, distil, fit_network
 from segtool.training.targets import Overlaps, count_overlaps
 
 SHRINK = 0.6  # each sampled cut has this share of the regions of the one before
+SURE = 0.9  # the chance from which an unknown region is taken for background
 DISTILLING = Descent(steps=20_000, rate=3e-3, decay=0.05, jitter=0.03)  # its targets have no noise
 
 
@@ -119,6 +120,7 @@ def fit_model(
     samples = Samples.joined(each(partial(background_samples, pairs), lessons))
     if start and start.background is None:  # a model of format 1 borrows `default`'s verdicts
         return Model(edges, pairs)
+    samples = _with_lookalikes(samples, first_background, schedule.background, rng)
     background = first_background
     for _ in range(schedule.background_rounds):
         taught = samples._replace(targets=filled(samples.targets, samples.features, background))
@@ -208,6 +210,21 @@ def background_samples(network: Network, lesson: Lesson, rng: np.random.Generato
             weights *= trust(targets)
         parts.append(Samples(features, targets.astype(np.float32), weights.astype(np.float32)))
     return Samples.joined(parts)
+
+
+def _with_lookalikes(
+    samples: Samples, start: Network | None, descent: Descent, rng: np.random.Generator
+) -> Samples:
+    """Unknown regions that are very like the marked background count as that.
+
+    Otherwise the debris that has no stroke would teach that debris is an object.
+    """
+    is_known = ~np.isnan(samples.targets)
+    if is_known.all() or not samples.targets[is_known].any():
+        return samples
+    network = fit_network(Samples(*(field[is_known] for field in samples)), start, descent, rng)
+    verdicts = filled(samples.targets, samples.features, network)
+    return samples._replace(targets=np.where(verdicts > SURE, verdicts, samples.targets))
 
 
 def _cuts(

@@ -17,10 +17,11 @@ from segtool.training.fit import (
     Lesson,
     Schedule,
     background_samples,
+    fit_background,
     pair_samples,
     recipe_for,
 )
-from segtool.training.known import Known, filled
+from segtool.training.known import Known
 from segtool.training.optimiser import Samples, fit_network
 from segtool.training.targets import count_overlaps
 
@@ -76,10 +77,8 @@ def fit_deep(
     samples = Samples.joined(parts)
     plain = np.full(len(BACKGROUND_FEATURES), schedule.background.jitter, np.float32)
     descent = schedule.background._replace(jitter=with_appearance(plain))
-    first = background = for_patches(model, is_scene=True).background
-    for _ in range(schedule.background_rounds):
-        taught = samples._replace(targets=filled(samples.targets, samples.features, background))
-        background = fit_network(taught, first, descent, rng)
+    first = for_patches(model, is_scene=True).background
+    background = fit_background(samples, first, schedule._replace(background=descent), rng)
     return model._replace(deep=deep._replace(background=background))
 
 

@@ -54,6 +54,7 @@ def effort_for(planes: int, merit: float | None, *, partial: bool, marks_ground:
         edges=eased(GENTLE.edges),
         pairs=eased(GENTLE.pairs),
         background=GENTLE.background if marks_ground else eased(GENTLE.background),
+        rounds=1,
         background_rounds=1 if marks_ground else 3,
     )
     return Effort(schedule, tuning if need > 0.5 else None, is_slight=need < 0.25)

@@ -120,11 +120,7 @@ def fit_model(
     samples = Samples.joined(each(partial(background_samples, pairs), lessons))
     if start and start.background is None:  # a model of format 1 borrows `default`'s verdicts
         return Model(edges, pairs)
-    samples = _with_lookalikes(samples, first_background, schedule.background, rng)
-    background = first_background
-    for _ in range(schedule.background_rounds):
-        taught = samples._replace(targets=filled(samples.targets, samples.features, background))
-        background = fit_network(taught, first_background, schedule.background, rng)
+    background = fit_background(samples, first_background, schedule, rng)
     return Model(edges, pairs, background, maps, scale=start.scale if start else None)
 
 
@@ -210,6 +206,16 @@ def background_samples(network: Network, lesson: Lesson, rng: np.random.Generato
             weights *= trust(targets)
         parts.append(Samples(features, targets.astype(np.float32), weights.astype(np.float32)))
     return Samples.joined(parts)
+
+
+def fit_background(
+    samples: Samples, start: Network | None, schedule: Schedule, rng: np.random.Generator
+) -> Network | None:
+    samples, network = _with_lookalikes(samples, start, schedule.background, rng), start
+    for _ in range(schedule.background_rounds):
+        taught = samples._replace(targets=filled(samples.targets, samples.features, network))
+        network = fit_network(taught, start, schedule.background, rng)
+    return network
 
 
 def _with_lookalikes(

@@ -13,6 +13,8 @@ from segtool.stages.learned.map_input import map_input
 from segtool.stages.learned.maps import MapNetwork
 from segtool.stages.learned.network import layer_shapes, logits
 from segtool.training import map_tuning
+from segtool.training.effort import GENTLE
+from segtool.training.fit import fit_background
 from segtool.training.optimiser import Descent, Samples, distil, fit_network, loss_gradients
 from segtool.training.targets import BOUNDARY_WORTH, count_overlaps
 from tests.reference.inputs import blocks
@@ -104,3 +106,17 @@ def test_a_network_learns_exclusive_or_and_passes_it_on():
         [network], samples._replace(targets=1 - samples.targets), Descent(400, 1e-2, 0), rng
     )
     assert_allclose(expit(logits(pupil, features)), samples.targets, atol=0.05)
+
+
+def test_unmarked_debris_follows_the_marked_against_the_first_model():
+    rng = np.random.default_rng(0)
+    features = rng.normal(0, 0.2, (600, 2)).astype(np.float32)
+    is_debris = np.arange(600) % 2 == 0
+    features[is_debris] += 1
+    weights = np.ones(600, np.float32)
+    all_objects = Samples(features, np.full(600, 0.1, np.float32), weights)
+    first = fit_network(all_objects, None, Descent(300, 1e-2, 0), rng)
+    targets = np.where(np.arange(600) < 20, is_debris, np.nan).astype(np.float32)
+    schedule = GENTLE._replace(background=Descent(300, 1e-2, 0))
+    network = fit_background(Samples(features, targets, weights), first, schedule, rng)
+    assert ((logits(network, features) > 0) == is_debris).all()

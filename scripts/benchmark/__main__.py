@@ -48,7 +48,8 @@ USUAL_PARTS = {
     "train": commands.train,
     "teaching": teaching.teaching,
     "outlines": teaching.outlines,
-    "training-cost": teaching.training_cost,
+    "training-time": teaching.training_time,
+    "training-memory": teaching.training_memory,
     "linking": stacks.linking,
     "video": stacks.video,
 }

@@ -30,17 +30,15 @@ LANDSAT_STROKES = {
 
 
 def teaching(bench):
-    _train(bench, *_few_outlines(bench, "membranes", 0), "--partial")  # compiles
     rows = {}
     for name, folder in UNSEEN.items():
         source, scored = _training_set(bench, name), _scored(bench, folder)
-        profile, taken = _train(bench, source / "images", source / "truth")
+        profile = _train(bench, source / "images", source / "truth")
         rows[name] = {
             "Images": len(list((source / "images").iterdir())),
             "`default`": _f1("default", scored),
             "Trained": _f1(profile, scored),
             "Trained, with noise added": _f1(profile, _with_noise(scored)),
-            "Seconds": taken,
         }
     yield table("From complete truth", "F1 of `objects`", rows)
     yield _outlines_table(bench, {"membranes": UNSEEN["membranes"]}, draws=5)
@@ -52,22 +50,35 @@ def outlines(bench):
     yield _outlines_table(bench, SIX, draws=3)
 
 
-def training_cost(bench):
-    """On copies of the membrane images, which need every step of the fit."""
-    source, rows = _training_set(bench, "membranes"), {}
+def training_time(bench):
+    jobs = {
+        f"1 with {OUTLINES} outlines": (*_few_outlines(bench, "membranes", 0), "--partial"),
+        **{f"{count} with complete truth": _copies(bench, count) for count in (1, 20)},
+    }
+    _train(bench, *next(iter(jobs.values())))  # compiles
+    rows = {name: {"Seconds": timed(_train, bench, *job)[0]} for name, job in jobs.items()}
+    yield table("Time to train", "Images", rows)
+
+
+def training_memory(bench):
+    """The fewer images already fill the sample that is fitted."""
+    rows = {}
+    for count in (125, 500):
+        command = _command(bench, *_copies(bench, count), "--force", "--quiet")
+        rows[count] = {"Peak GB": peak_memory(command) / 1e9}
+    yield table("Memory to train", "Images with complete truth", rows)
+
+
+def _copies(bench, count):
+    """A folder of so many membrane images, which holds their truth too."""
+    source, folder = _training_set(bench, "membranes"), bench.scratch / str(count)
     files = sorted((source / "images").iterdir())
-    _train(bench, files[0], source / "truth")  # compiles
-    for count in (1, 20, 125, 500)[: 1 if bench.quick else None]:
-        folder = bench.scratch / str(count)
-        folder.mkdir()
-        for number in range(count):
-            file = files[number % len(files)]
-            shutil.copy(file, folder / f"{number}.png")
-            shutil.copy(source / "truth" / file.name, folder / f"{number}_mask.png")
-        command = _command(bench, folder, folder, "--force", "--quiet")
-        taken, peak = timed(peak_memory, command)
-        rows[count] = {"Seconds": taken, "Peak GB": peak / 1e9}
-    yield table("Complete truth of 512 x 512 pixels, on two cores", "Images", rows)
+    folder.mkdir()
+    for number in range(bench.shrunk(count)):
+        file = files[number % len(files)]
+        shutil.copy(file, folder / f"{number}.png")
+        shutil.copy(source / "truth" / file.name, folder / f"{number}_mask.png")
+    return folder, folder
 
 
 def _outlines_table(bench, sets, draws):
@@ -78,20 +89,19 @@ def _outlines_table(bench, sets, draws):
             _train(bench, *_few_outlines(bench, name, draw), "--partial")
             for draw in range(1 if bench.quick else draws)
         ]
-        scores = [_f1(profile, scored) for profile, _ in trained]
+        scores = [_f1(profile, scored) for profile in trained]
         rows[name] = {
             "`default`": _f1("default", scored),
             f"Trained, mean of {draws} draws": fmean(scores),
             "Worst draw": min(scores),
-            "Refused": sum(profile == "default" for profile, _ in trained),
-            "Seconds, at most": max(taken for _, taken in trained),
+            "Refused": trained.count("default"),
         }
     return table(f"From {OUTLINES} outlines in one image", "F1 of `objects`", rows)
 
 
 def _few_nuclei(bench):
     source, rows = bench.data / "partial", {}
-    profile, _ = _train(bench, source / "images", source / "truth", "--partial")
+    profile = _train(bench, source / "images", source / "truth", "--partial")
     for path in sorted((source / "images").iterdir()):
         pixels = read_pixels(path)
         rows[path.stem] = {
@@ -166,7 +176,7 @@ def _few_outlines(bench, name, draw):
 def _train_on_shapes(bench, image, shapes):
     path = bench.scratch / "shapes.json"
     path.write_text(json.dumps({"shapes": shapes}))
-    return _train(bench, image, path, "--partial")[0]
+    return _train(bench, image, path, "--partial")
 
 
 def _command(bench, images, truth, *options):
@@ -175,12 +185,12 @@ def _command(bench, images, truth, *options):
 
 
 def _train(bench, images, truth, *options):
-    """The profile that a user is left with, which is `default` after a refusal, and the seconds."""
+    """The profile that a user is left with, which is `default` after a refusal."""
     command = [sys.executable, *_command(bench, images, truth, "--json", *options)]
-    taken, result = timed(subprocess.run, command, capture_output=True, text=True)
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
     if not result.stdout:
         result.check_returncode()
-    return json.loads(result.stdout)["profile"] or "default", taken
+    return json.loads(result.stdout)["profile"] or "default"
 
 
 def _f1(profile, scored):

@@ -1,4 +1,4 @@
-"""Write the walk-through's images and outlines, run its commands, and draw its pictures."""
+"""Write the walk-through's images and outlines, run its commands, and show their results."""
 
 import json
 import re
@@ -9,6 +9,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+
+from scripts.reproduce.page import fill_in
 
 ROOT = Path(__file__).parent.parent
 PAGE, SAMPLES, PICTURES = ROOT / "docs/teaching.md", ROOT / "docs/teaching", ROOT / "docs/images"
@@ -58,6 +60,10 @@ def commands():
     return "".join(re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.DOTALL)).splitlines()
 
 
+def as_block(text):
+    return f"\n\n```text\n{text}```\n\n"
+
+
 def captioned(panels):
     """Side by side, each under its caption."""
     framed = []
@@ -94,9 +100,13 @@ def main():
     shapes = write_samples()
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(SAMPLES, f"{folder}/docs/teaching")
-        for command in commands():
-            subprocess.run(command, shell=True, cwd=folder, check=True)
+        printed = [
+            subprocess.check_output(command, shell=True, cwd=folder, text=True)
+            for command in commands()
+        ]
         draw_pictures(folder, shapes)
+    scores, counts, _ = filter(None, printed)
+    fill_in(PAGE, {"scores": as_block(scores), "counts": as_block(counts)})
 
 
 if __name__ == "__main__":

@@ -20,5 +20,5 @@ def test_twenty_outlines_count_the_cells_of_other_pictures(tmp_path, monkeypatch
     assert len(counted) == 3 * 2
     for row in counted:
         true = {"healthy": 29, "infected": 15}[row["class"]]
-        assert int(row["count"]) == pytest.approx(true, rel=0.1)
+        assert int(row["count"]) == pytest.approx(true, abs=1)
     assert Path("better/model.npz").exists()

@@ -28,10 +28,10 @@ _TILE_PIPE_LOCK = threading.Lock()
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, uses: set[str]) -> None:
         # A pipe for each worker: a kill would break a queue that they shared.
         self._news, self._workers_end = multiprocessing.Pipe(duplex=False)
-        self.executor = processes.new_executor(1, _keep_tile_pipe, self._workers_end)
+        self.executor = processes.new_executor(1, _set_up, self._workers_end, uses)
         self._tiles = _NO_TILES
 
     def tiles(self) -> tuple[int, int, bool]:
@@ -60,6 +60,7 @@ class LocalWorkers:
         self.memory = memory_budget()
         self._destinations, self._listener = destinations, listener
         self._is_loaded = False
+        self._left_to_load: set[str] = set()  # by each worker: a forked one inherits its kernels
         self._idle: list[_Worker] = []
         self._busy: dict[Future[list[Outcome]], tuple[Task, _Worker]] = {}
         self._other_children = set(multiprocessing.active_children())
@@ -67,7 +68,7 @@ class LocalWorkers:
     def submit(self, task: Task, threads: int) -> None:
         if not self._is_loaded:
             self._load()
-        worker = self._idle.pop() if self._idle else _Worker()
+        worker = self._idle.pop() if self._idle else _Worker(self._left_to_load)
         try:
             with processes.signals_deferred():
                 future = worker.executor.submit(run_jobs, task.jobs, threads, _post_tiles)
@@ -113,15 +114,21 @@ class LocalWorkers:
             if not kernels.load_cached(uses):
                 kernels.compile_missing(uses, self.capacity, self._announce)
                 kernels.load_cached(uses)
+        self._left_to_load = set() if processes.START_METHOD == "fork" else uses
         self._is_loaded = True
 
     def _announce(self) -> None:
         self._listener.note("Compiling for this machine. This happens only once.")
 
 
-def _keep_tile_pipe(pipe: object) -> None:
+def _set_up(pipe: object, uses: set[str]) -> None:
     global _tile_pipe
     _tile_pipe = pipe
+    if uses:  # now, or the time would be put down to the first image
+        with kept_for_good():
+            from segtool.batch.kernels import load_cached
+
+            load_cached(uses)
 
 
 def _post_tiles(done: int, total: int, unit: str) -> None:

@@ -99,7 +99,6 @@ def _do_share(share: slice) -> list[Any]:
 
 
 def _start_worker(on_start: Callable[..., None], *arguments: object) -> None:
-    on_start(*arguments)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and decides.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -109,6 +108,7 @@ def _start_worker(on_start: Callable[..., None], *arguments: object) -> None:
     # Once glibc has seen a block this large freed, it keeps smaller ones for the next image
     # instead of having the system clear their pages again.
     bytes(30 << 20)
+    on_start(*arguments)
 
 
 def _stop_looking_for_leaks() -> None:

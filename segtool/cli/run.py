@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from segtool.batch.garbage import kept_for_good
 from segtool.cli.options import make_request, run_options, take_profile
 from segtool.errors import UsageError
 
@@ -24,12 +25,13 @@ def command(out: Path, quiet: bool, as_json: bool, **options: Any) -> None:
     """
     import json
 
-    from segtool.batch.request import Target
-    from segtool.batch.run import run_batch
-    from segtool.cli.console import Console, tally_fields
-    from segtool.profiles.load import load_profile
-    from segtool.store.folder import read_marker
-    from segtool.store.layout import MANIFEST
+    with kept_for_good():
+        from segtool.batch.request import Target
+        from segtool.batch.run import run_batch
+        from segtool.cli.console import Console, tally_fields
+        from segtool.profiles.load import load_profile
+        from segtool.store.folder import read_marker
+        from segtool.store.layout import MANIFEST
 
     if MANIFEST in read_marker(out).checksums and (out / MANIFEST).exists():
         raise UsageError(f"{out} holds a sweep. Give the run a folder of its own.")

@@ -17,9 +17,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 from msgspec.structs import replace
-from numba.extending import is_jitted
 
-from segtool.batch.kernel_list import LIST_FILE, describe_type
+from segtool.batch.kernel_list import LIST_FILE, describe_type, is_kernel
 from segtool.batch.kernels import pipeline_name
 from segtool.cli import main
 from segtool.images.image import ArrayImage
@@ -107,7 +106,7 @@ def calls_so_far():
         json.dumps([f"{each.__module__}:{each.__name__}", list(map(describe_type, signature))])
         for module in modules
         for each in vars(module).values()
-        if is_jitted(each) and not each.targetoptions.get("forceinline")
+        if is_kernel(each)
         for signature in each.signatures
     }
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from numba import types
+from numba.extending import is_jitted
 
 from segtool.structures.numba_internals import Dispatcher, Signature
 
@@ -33,6 +34,8 @@ class KernelCall(NamedTuple):
     def resolve(self) -> tuple[Dispatcher, Signature]:
         """Imports the kernel. Raises ImportError, AttributeError or TypeError if it has changed."""
         kernel = _imported(self.kernel)
+        if not is_kernel(kernel):
+            raise TypeError(f"{self.kernel} is not a kernel")
         inspect.signature(kernel.py_func).bind(*self.arguments)
         return kernel, tuple(map(_numba_type, self.arguments))
 
@@ -50,6 +53,11 @@ def resolved_calls(uses: Collection[str]) -> list[tuple[KernelCall, Dispatcher, 
             with contextlib.suppress(ImportError, AttributeError, TypeError):
                 found.append((call, *call.resolve()))
     return found
+
+
+def is_kernel(function: Any) -> bool:
+    """Whether it is compiled for Python to call, unlike a helper."""
+    return is_jitted(function) and not function.targetoptions.get("forceinline")
 
 
 def describe_type(kind: Any) -> Description:

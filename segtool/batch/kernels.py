@@ -2,19 +2,20 @@
 
 import contextlib
 import gc
+import hashlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from numba.core.errors import NumbaError
-
+from segtool import __version__
 from segtool.batch.kernel_list import KernelCall, resolved_calls
 from segtool.batch.processes import map_in_workers, signals_deferred
 from segtool.batch.resources import memory_budget
+from segtool.errors import SegtoolError
 from segtool.outputs.kinds import KINDS_WITHOUT_BACKGROUND
 from segtool.profiles.models import is_deep
 from segtool.profiles.schema import LearnedProfile, Profile
 from segtool.store.destination import Destination
 from segtool.store.files import locked
-from segtool.structures.kernel_cache import writing_to_cache
+from segtool.structures.kernel_cache import read_entry, write_entry, writing_to_cache
 from segtool.structures.numba_internals import is_cached
 
 _COMPILER_BYTES = 300 * 10**6
@@ -53,12 +54,15 @@ def compile_missing(uses: Collection[str], cores: int, on_compile: Callable[[], 
 
 def load_cached(uses: Collection[str]) -> bool:
     """Load kernels here, for forked workers to share. False if some are not compiled yet."""
+    is_complete = True
     calls = resolved_calls(uses)
-    cached = [(kernel, signature) for _, kernel, signature in calls if is_cached(kernel, signature)]
     with signals_deferred():  # LLVM calls back into Python, where an interrupt would be lost.
-        for kernel, signature in cached:
-            kernel.compile(signature)
-    return len(cached) == len(calls)
+        for call, kernel, signature in calls:
+            if is_cached(kernel, signature):
+                kernel.compile(signature)
+            elif not _has_failed(call):
+                is_complete = False
+    return is_complete
 
 
 def compile_here(destinations: Sequence[Destination]) -> None:
@@ -71,8 +75,11 @@ def compile_here(destinations: Sequence[Destination]) -> None:
 
 
 def _missing(uses: Collection[str]) -> list[KernelCall]:
-    calls = resolved_calls(uses)
-    return [call for call, kernel, signature in calls if not is_cached(kernel, signature)]
+    return [
+        call
+        for call, kernel, signature in resolved_calls(uses)
+        if not (is_cached(kernel, signature) or _has_failed(call))
+    ]
 
 
 @contextlib.contextmanager
@@ -87,7 +94,20 @@ def _compile(call: KernelCall) -> None:
 
 
 def _compile_if_current(call: KernelCall) -> None:
+    """The listed types may be out of date. A true fault shows when the kernel is called."""
     kernel, signature = call.resolve()
-    # The listed types may be out of date. A true fault shows when the kernel is called.
-    with contextlib.suppress(NumbaError):
+    try:
         kernel.compile(signature)
+    except SegtoolError, MemoryError:
+        raise
+    except Exception as error:  # Numba rejects types with errors of many kinds.
+        write_entry(_failure_entry(call), repr(error).encode())  # so that no run tries again
+
+
+def _has_failed(call: KernelCall) -> bool:
+    return read_entry(_failure_entry(call)) is not None
+
+
+def _failure_entry(call: KernelCall) -> str:
+    key = repr((__version__, call.kernel, call.arguments))
+    return f"failed-{hashlib.sha256(key.encode()).hexdigest()[:16]}"

@@ -9,6 +9,8 @@ import pytest
 
 from scripts.list_kernels import kernel_list
 from segtool.batch import kernel_list as listing
+from segtool.batch import kernels
+from segtool.structures import kernel_cache
 from tests.batch.support import ENVIRONMENT, UNPRIVILEGED, finish, start, wait_until
 
 # The command, with the list cut down to what compiles in a few seconds.
@@ -51,11 +53,22 @@ def test_an_entry_that_is_out_of_date_is_passed_over(monkeypatch):
     stale = [
         good._replace(kernel="segtool.gone:kernel"),
         good._replace(kernel=f"{good.kernel}_renamed"),
+        good._replace(kernel="segtool.structures.union_find:find", arguments=["int64"] * 2),
         good._replace(arguments=[*good.arguments, "int64"]),
         good._replace(arguments=good.arguments[:-1]),
     ]
     monkeypatch.setattr(listing, "listed_calls", lambda: [*stale, good])
     assert [call for call, *_ in listing.resolved_calls(good.uses)] == [good]
+
+
+def test_an_entry_whose_types_no_longer_compile_is_tried_only_once(monkeypatch, tmp_path):
+    good = listing.listed_calls()[0]
+    stale = good._replace(arguments=["bool"] * len(good.arguments))
+    monkeypatch.setattr(listing, "listed_calls", lambda: [stale])
+    monkeypatch.setattr(kernel_cache, "cache_folder", lambda: tmp_path)
+    assert not kernels.load_cached(good.uses)
+    assert [kernels.compile_missing(good.uses, 1, lambda: None) for _ in range(2)] == [1, 0]
+    assert kernels.load_cached(good.uses)
 
 
 def test_after_compile_a_run_compiles_nothing_even_if_the_cache_is_read_only(photos, cold):

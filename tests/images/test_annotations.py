@@ -164,6 +164,18 @@ def test_shapes_on_a_map_land_on_their_pixels(tmp_path, suffix, crs):
     assert marks.names[1] == "wood"
 
 
+def test_a_shape_beyond_the_reach_of_the_images_projection_marks_nothing(tmp_path):
+    rasterio, raw = pytest.importorskip("rasterio"), pytest.importorskip("pyogrio.raw")
+    grid = {"crs": "+proj=ortho +datum=WGS84", "transform": rasterio.Affine(1e4, 0, 0, 0, -1e4, 0)}
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 50, 40, 1, dtype="uint8", **grid):
+        pass
+    near_and_far_side = shapely.to_wkb(shapely.box([1, 170], -2, [2, 171], -1))
+    path = tmp_path / "drawn.gpkg"
+    raw.write(path, near_and_far_side, [], [], geometry_type="Polygon", crs="EPSG:4326")
+    near, far = marks_of(path, label_header(tmp_path / "a.tif")).areas()[1:]
+    assert (near, far) == (pytest.approx(11 * 11, abs=12), 0)
+
+
 def test_which_file_is_an_images_truth(tmp_path):
     for name in ("a.png", "a_RoiSet.zip", "b.jpg", "c.png"):
         (tmp_path / name).write_text("")

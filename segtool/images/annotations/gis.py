@@ -52,7 +52,6 @@ def placing(crs: str | None, header: Header) -> Placing:
         raise ImageError("its shapes lie on a map, and the image has no georeference.")
     _check_extra()
     from rasterio import warp
-    from rasterio._err import CPLE_BaseError
 
     x, x_column, x_row, y, y_column, y_row = header.georeference.transform
     inverse = np.linalg.inv([[x_column, y_column], [x_row, y_row]])
@@ -67,7 +66,7 @@ def placing(crs: str | None, header: Header) -> Placing:
             try:
                 with gdal():
                     points = np.column_stack(warp.transform(given, own, *points.T))
-            except CPLE_BaseError:  # The image's projection does not reach there.
+            except Exception:  # rasterio has no public class for "beyond the projection's reach".
                 return np.full_like(points, _OFF_THE_MAP)
         pixels: Points = (points - (x, y)) @ inverse
         return np.nan_to_num(pixels, False, *[_OFF_THE_MAP] * 3)

@@ -80,62 +80,65 @@ def _label_edges(
     evidence: EdgeEvidence,
 ) -> None:
     for edge in range(len(boundaries.ends)):
-        sides = _aim_rays(atoms, width, boundaries, edge, rays)
-        on_edge, in_support = _walk_rays(atoms, gradient.slopes, rays, sides)
+        sides = boundaries.sides[boundaries.start[edge] : boundaries.start[edge + 1]]
+        magnitude, on_edge, in_support = _walk_rays(atoms, width, gradient, sides, rays)
         prominence = on_edge / (in_support + GRADIENT_FLOOR * quantisation)
         reliable = False
         if prominence > margin:
+            _aim_rays(atoms, width, sides, rays)
             floor = VARIANCE_FLOOR * quantisation**2
             for band in range(samples.shape[1]):
-                reliable = reliable or distributions_differ(samples, band, rays, sides, floor)
-        evidence.gradient[edge] = _mean_on_edge(gradient.magnitude, rays, sides)
+                reliable = reliable or distributions_differ(samples, band, rays, len(sides), floor)
+        evidence.gradient[edge] = magnitude
         evidence.prominence[edge] = prominence
         evidence.reliable[edge] = reliable
 
 
 @helper
-def _aim_rays(atoms: Indices, width: int, boundaries: Boundaries, edge: int, rays: _Rays) -> int:
-    first = boundaries.start[edge]
-    sides = boundaries.start[edge + 1] - first
-    for side in range(sides):
-        pixel, across = side_pixels(boundaries.sides[unsigned(first + side)], width)
+def _aim_rays(atoms: Indices, width: int, sides: Indices, rays: _Rays) -> None:
+    for side in range(len(sides)):
+        pixel, across = side_pixels(sides[side], width)
         atom = int(atoms[unsigned(pixel)] > atoms[unsigned(across)])
         rays.start[side, unsigned(atom)] = pixel
         rays.step[side, unsigned(atom)] = pixel - across
         rays.start[side, unsigned(1 - atom)] = across
         rays.step[side, unsigned(1 - atom)] = across - pixel
-    return int(sides)
 
 
 @helper
-def _mean_on_edge(values: Floats, rays: _Rays, sides: int) -> float:
-    total = 0.0
-    for side in range(sides):
-        total += values[unsigned(rays.start[side, 0])] + values[unsigned(rays.start[side, 1])]
-    return total / (2 * sides)
+def _walk_rays(
+    atoms: Indices, width: int, gradient: Gradient, sides: Indices, rays: _Rays
+) -> tuple[float, float, float]:
+    """Find each ray's length. Returns means: the edge's magnitude, its slope, and that behind it.
 
-
-@helper
-def _walk_rays(atoms: Indices, slopes: Floats, rays: _Rays, sides: int) -> tuple[float, float]:
-    """Find each ray's length. Returns the mean slope along the rays on the edge, and behind it.
-
-    The gradient's magnitude would not do: at a junction, a ray runs along another edge.
+    Slopes are along the rays. The magnitude would not do: at a junction, a ray runs along an edge.
     """
-    on_edge, behind, pixels_behind = 0.0, 0.0, 0
-    for side in range(sides):
-        slope = slopes[unsigned(abs(rays.step[side, 0]) != 1)]
-        for atom in range(2):
-            pixel, step, length = rays.start[side, atom], rays.step[side, atom], 1
-            label = atoms[unsigned(pixel)]
-            on_edge += slope[unsigned(pixel)]
-            along_ray = 0.0
-            while length < WIDEST_SUPPORT and atoms[unsigned(pixel + step)] == label:
-                pixel, length = pixel + step, length + 1
-                along_ray += slope[unsigned(pixel)]
-            rays.length[side, atom] = length
-            behind, pixels_behind = behind + along_ray, pixels_behind + length - 1
-    on_edge /= 2 * sides
-    return on_edge, behind / pixels_behind if pixels_behind else on_edge
+    magnitude, on_edge, behind, pixels_behind = 0.0, 0.0, 0.0, 0
+    for side in range(len(sides)):
+        pixel, across = side_pixels(sides[side], width)
+        slope = gradient.slopes[unsigned(sides[side] & 1)]
+        magnitude += gradient.magnitude[unsigned(pixel)] + gradient.magnitude[unsigned(across)]
+        on_edge += np.float64(slope[unsigned(pixel)]) + slope[unsigned(across)]
+        back, back_slopes = _walk(atoms, slope, pixel, pixel - across)
+        forth, forth_slopes = _walk(atoms, slope, across, across - pixel)
+        behind += back_slopes + forth_slopes
+        pixels_behind += back + forth - 2
+        atom = int(atoms[unsigned(pixel)] > atoms[unsigned(across)])
+        rays.length[side, unsigned(atom)], rays.length[side, unsigned(1 - atom)] = back, forth
+    magnitude, on_edge = magnitude / (2 * len(sides)), on_edge / (2 * len(sides))
+    return magnitude, on_edge, behind / pixels_behind if pixels_behind else on_edge
+
+
+@helper
+def _walk(atoms: Indices, slope: Floats, pixel: int, step: int) -> tuple[int, float]:
+    """A ray's length, and the sum of its slopes after the first."""
+    label, length, total = atoms[unsigned(pixel)], 1, 0.0
+    for _ in range(WIDEST_SUPPORT - 1):
+        pixel += step
+        if atoms[unsigned(pixel)] != label:
+            break
+        length, total = length + 1, total + slope[unsigned(pixel)]
+    return length, total
 
 
 @helper

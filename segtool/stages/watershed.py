@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 
 from segtool.structures.arrays import Bytes, Flags, Floats, Indices, Labels
-from segtool.structures.compiled import kernel, unsigned
+from segtool.structures.compiled import helper, kernel, unsigned
 
 LEVELS = 256
 # Levels follow the square root of the gradient, to be fine where the image is smooth. The scale is
 # fixed, so that every tile of an image floods alike.
 LEVELS_PER_ROOT = 24.0
-_CURRENT = LEVELS  # the queue of the level that is being flooded
 _BARRED = -1
 
 
@@ -53,7 +52,7 @@ def flood(levels: Bytes, markers: Flags, valid: Flags) -> Labels:
         levels.shape[1],
         count,
         basins.ravel(),
-        np.empty(2 * levels.size + LEVELS + 1, np.int32),
+        np.empty(2 * levels.size + LEVELS + 2, np.int32),
         np.zeros(LEVELS + 1, np.int32),
         np.empty(LEVELS + 1, np.int32),
     )
@@ -85,23 +84,37 @@ def _flood(
     for pixel in range(len(levels)):
         basins[pixel] = basins[pixel] if valid[pixel] else _BARRED
 
+    # A wave first claims its free neighbours, and then sorts them: those above the level wait, and
+    # the rest are the next wave. Neither test can be predicted, so no branch depends on them.
     for level in range(LEVELS):
-        position = start[_CURRENT]
-        end[_CURRENT] = position + end[level] - start[level]
-        for index in range(end[level] - start[level]):
-            queue[unsigned(position + index)] = queue[unsigned(start[level] + index)]
-        while position < end[_CURRENT]:
-            pixel = queue[unsigned(position)]
-            basin = basins[unsigned(pixel)]
-            position += 1
-            for step in (-width, -1, 1, width):
-                # Whether a neighbour is free cannot be predicted, so no branch depends on it.
-                neighbour = unsigned(pixel + step)
-                free = basins[neighbour] == 0
-                basins[neighbour] += basin * free
-                target = unsigned(levels[neighbour] if levels[neighbour] > level else _CURRENT)
-                queue[unsigned(end[target])] = neighbour
-                end[target] += free
+        first, last, top = np.int64(start[level]), np.int64(end[level]), np.int64(start[LEVELS])
+        while first < last:
+            claimed = top
+            for position in range(first, last):
+                pixel = queue[unsigned(position)]
+                basin = basins[unsigned(pixel)]
+                claimed = _claim(basins, pixel - width, basin, queue, claimed)
+                claimed = _claim(basins, pixel - 1, basin, queue, claimed)
+                claimed = _claim(basins, pixel + 1, basin, queue, claimed)
+                claimed = _claim(basins, pixel + width, basin, queue, claimed)
+            first = top
+            for position in range(first, claimed):
+                pixel = queue[unsigned(position)]
+                own = levels[unsigned(pixel)]
+                queue[unsigned(top)] = queue[unsigned(end[own])] = pixel
+                top += own <= level
+                end[own] += own > level
+            last = top
 
     for pixel in range(len(levels)):
         basins[pixel] = spare_id if basins[pixel] == 0 else max(basins[pixel], 0)
+
+
+@helper
+def _claim(basins: Indices, pixel: int, basin: int, queue: Indices, end: int) -> int:
+    """Label a pixel and queue it, if it is free. Returns the queue's new end."""
+    owner = basins[unsigned(pixel)]
+    free = int(owner == 0)
+    basins[unsigned(pixel)] = owner | (basin & -free)
+    queue[unsigned(end)] = pixel
+    return end + free

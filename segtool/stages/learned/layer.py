@@ -4,17 +4,28 @@ Numba's own loops keep the sums in memory, at a third of the speed. BLAS is as f
 rounding depends on a row's place in the matrix and on the number of threads, so labels would too.
 """
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from segtool.stages.learned.lanes import broadcast
+from segtool.structures.arrays import Floats
 
 # Six rows of sixteen units fill the registers of AVX2, and share each load of the weights.
 BLOCK_ROWS, BLOCK_UNITS = 6, 16
+_CACHE_LINE = 64  # bytes
+
+
+def aligned(shape: tuple[int, ...]) -> Floats:
+    """An empty array in which each block of units lies in one line of the cache."""
+    size = math.prod(shape)
+    room = np.empty(size + _CACHE_LINE // 4, np.float32)
+    return room[-room.ctypes.data % _CACHE_LINE // 4 :][:size].reshape(shape)
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from segtool.stages.learned.lanes import between, write
+from segtool.stages.learned.lanes import Lanes, read, write
 from segtool.stages.learned.map_input import MAPS, RADIUS, TO_CENTRE_X, TO_CENTRE_Y
 from segtool.stages.learned.maps import Maps
 from segtool.stages.learned.region_cues import MAP_SUMS, SUM_X, SUM_Y
@@ -20,9 +20,9 @@ def add_map_sums(labels: Labels, maps: Maps, cues: Floats) -> None:
 
 
 @helper
-def map_place(place: float, scale: float) -> float:
+def map_place(place: Lanes, scale: float) -> Lanes:
     """From a row or column of the framed window to one of the maps. `scale` is 1 / their step."""
-    return (single(place) - single(0.5)) * single(scale) - single(0.5)
+    return (place - single(0.5)) * single(scale) - single(0.5)
 
 
 @kernel
@@ -30,17 +30,23 @@ def _sum_maps(labels: Labels, maps: Maps, line: Floats, cues: Floats) -> None:
     values, scale = maps.values, single(1 / maps.step)
     last_row, last_column = values.shape[0] - 1, values.shape[1] - 1
     for row in range(1, labels.shape[0] - 1):
-        y = min(max(map_place(row, scale), single(0)), single(last_row))
+        y = min(max(map_place(single(row), scale), single(0)), single(last_row))
         upper, lower, down = values[int(y)], values[min(int(y) + 1, last_row)], y - single(int(y))
         for at in range(len(upper)):
-            write(line[at], between(upper[at], lower[at], down), False)
+            write(line[at], _between(upper[at], lower[at], down))
         for which in range(MAPS):
             line[last_column + 1, which] = 0
         for column in range(1, labels.shape[1] - 1):
-            x = min(max(map_place(column, scale), single(0)), single(last_column))
+            x = min(max(map_place(single(column), scale), single(0)), single(last_column))
             left, label = np.int32(x), unsigned(labels[row, unsigned(column)])
-            mixed = between(line[unsigned(left)], line[unsigned(left + 1)], x - single(left))
-            write(cues[label, MAP_SUMS:], mixed, True)
+            mixed = _between(line[unsigned(left)], line[unsigned(left + 1)], x - single(left))
+            sums = cues[label, MAP_SUMS:]
+            write(sums, read(sums) + mixed)
+
+
+@helper
+def _between(first: Floats, second: Floats, share: float) -> Lanes:
+    return read(first) + share * (read(second) - read(first))
 
 
 @helper

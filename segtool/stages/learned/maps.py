@@ -2,14 +2,14 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from segtool.stages.learned.lanes import LANES, write
-from segtool.stages.learned.layer import BLOCK_ROWS, BLOCK_UNITS, rectified_layer
+from segtool.stages.learned.lanes import LANES, read, write
+from segtool.stages.learned.layer import BLOCK_ROWS, BLOCK_UNITS, aligned, rectified_layer
 from segtool.stages.learned.map_input import (
     BOUNDARY,
     DEPTH,
@@ -101,7 +101,7 @@ def _prepared(weights: Sequence[Floats]) -> list[Floats]:
 
 def _forward(weights: Sequence[Floats], inputs: Floats) -> Floats:
     height, width = inputs.shape[:2]
-    values = _frame_cleared(framed(height, width, inputs.shape[2], np.empty), height, width)
+    values = _frame_cleared(_room(height, width, inputs.shape[2]), height, width)
     outputs: list[Floats] = []
     values[1 : height + 1, 1 : width + 1] = inputs
     for layer, filters in zip(LAYERS, weights, strict=False):
@@ -109,7 +109,7 @@ def _forward(weights: Sequence[Floats], inputs: Floats) -> Floats:
             _add_doubled(values, height, width, outputs[layer.skip])
             values, height, width = outputs[layer.skip], 2 * height, 2 * width
         height, width = height // layer.stride, width // layer.stride
-        output = framed(height, width, layer.units, np.empty)
+        output = _room(height, width, layer.units)
         if layer.stride == 1:
             convolve_patches(values, filters, height, width, output)
         else:
@@ -125,11 +125,16 @@ def _frame_cleared(layer: Floats, height: int, width: int) -> Floats:
     return layer
 
 
-def framed(
-    height: int, width: int, units: int, allocate: Callable[..., Floats] = np.zeros
-) -> Floats:
-    """A layer in a frame of zeros, with room for blocks of pixels to run over its far edges."""
-    return allocate((height + 1 + SIDE, width + 2 + BLOCK_ROWS, units), np.float32)
+def _room(height: int, width: int, units: int) -> Floats:
+    """For a layer, its frame, and the blocks of pixels that run over its far edges."""
+    return aligned((height + 1 + SIDE, width + 2 + BLOCK_ROWS, units))
+
+
+def framed(height: int, width: int, units: int) -> Floats:
+    """A layer of zeros, in a frame of zeros."""
+    layer = _room(height, width, units)
+    layer.fill(0)
+    return layer
 
 
 @kernel
@@ -160,7 +165,8 @@ def _add_doubled(small: Floats, height: int, width: int, large: Floats) -> None:
         for column in range(2 * width):
             source, target = small[row // 2 + 1, column // 2 + 1], large[row + 1, column + 1]
             for first in range(0, len(source), LANES):
-                write(target[unsigned(first) :], source[unsigned(first) :], True)
+                sums = target[unsigned(first) :]
+                write(sums, read(sums) + read(source[unsigned(first) :]))
 
 
 @kernel

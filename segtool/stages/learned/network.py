@@ -85,7 +85,7 @@ def workspace(network: Network) -> Floats:
 @helper
 def put(features: Floats, count: int, value: float, floor: float) -> int:
     """Append a feature. The network sees log(value + floor), so less than `floor` counts little."""
-    features[unsigned(count)] = max(single(value) + single(floor), single(1e-6))
+    features[unsigned(count)] = single(value) + single(floor)
     return count + 1
 
 
@@ -99,7 +99,7 @@ def put_chance(features: Floats, count: int, chance: float) -> int:
 def take_logarithms(features: Floats, count: int) -> None:
     """A float's bits are a piecewise linear log2: fast, and the same on every machine."""
     for index in range(count):
-        bits = np.float32(features[index]).view(np.int32)
+        bits = np.float32(max(features[index], single(1e-6))).view(np.int32)
         features[index] = single(np.int32(bits - 0x3F800000)) * single(2.0**-23)
 
 

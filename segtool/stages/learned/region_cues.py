@@ -13,8 +13,9 @@ from segtool.stages.learned.channels import (
     UPRIGHT,
     YELLOW_BLUE,
 )
+from segtool.stages.learned.lanes import read, write
 from segtool.stages.learned.map_input import MAPS
-from segtool.structures.arrays import Bytes, Floats, Labels, Totals
+from segtool.structures.arrays import Bytes, Floats, Indices, Labels, Totals
 from segtool.structures.compiled import helper, kernel, single, unsigned
 from segtool.structures.moments import run_moments
 
@@ -39,7 +40,8 @@ def sum_region_cues(
     cues = np.zeros((count + 1, REGION_CUES), np.float32)
     moments = np.zeros((count + 1, MOMENTS), np.int64)
     bins = np.empty((len(HISTOGRAM_STARTS) - 1, labels.shape[1]), np.uint8)
-    _sum_cues(labels, channels, *origin, bins, cues, moments)
+    starts = np.empty(labels.shape[1] + 1, np.int32)
+    _sum_cues(labels, channels, *origin, bins, starts, cues, moments)
     cues[0] = moments[0] = 0
     return cues, moments
 
@@ -51,28 +53,31 @@ def _sum_cues(
     top: int,
     left: int,
     bins: Bytes,
+    starts: Indices,
     cues: Floats,
     moments: Totals,
 ) -> None:
     for row in range(labels.shape[0]):
         _bin_row(channels, row, top + row, left, bins)
-        end = 0
-        while end < labels.shape[1]:
-            start, label = end, unsigned(labels[row, unsigned(end)])
-            sums = cues[label]
-            while end < labels.shape[1] and labels[row, unsigned(end)] == label:
-                _add_pixel(sums, channels, bins, row, unsigned(end))
-                end += 1
+        runs, last = 0, -1
+        for column in range(labels.shape[1]):  # where a run ends cannot be predicted: no branch
+            label = labels[row, column]
+            _add_pixel(cues[unsigned(label)], channels, bins, row, column)
+            starts[unsigned(runs)] = column
+            runs, last = runs + (label != last), label
+        starts[runs] = labels.shape[1]
+        for run in range(runs):
+            start, end = starts[run], starts[run + 1]
+            sums = moments[unsigned(labels[row, unsigned(start)])]
             for moment, total in enumerate(run_moments(left + start, top + row, end - start)):
-                moments[label, moment] += total
+                sums[moment] += total
 
 
 @helper
 def _add_pixel(sums: Floats, channels: Floats, bins: Bytes, row: int, column: int) -> None:
     light, gradient = channels[LIGHTNESS, row, column], channels[GRADIENT, row, column]
     first, second = channels[RED_GREEN, row, column], channels[YELLOW_BLUE, row, column]
-    for channel in range(CHANNELS):
-        sums[channel] += channels[channel, row, column]
+    write(sums, read(sums) + read(channels[:, row, column]))
     sums[LIGHTNESS_SQUARED] += light * light
     sums[CHROMA_SQUARED] += first * first + second * second
     sums[GRADIENT_SQUARED] += gradient * gradient

@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from segtool.stages.learned.lanes import LANES, VECTOR, broadcast
-from segtool.stages.learned.layer import BLOCK_ROWS, BLOCK_UNITS, rectified_layer
+from segtool.stages.learned.layer import BLOCK_ROWS, BLOCK_UNITS, aligned, rectified_layer
 from segtool.structures.arrays import Floats
 from segtool.structures.compiled import kernel, unsigned
 
@@ -38,10 +38,11 @@ _IN_EVERY_OUTPUT = PATCH + 1  # the product that each output takes once, so it c
 def transform_filters(filters: Floats) -> Floats:
     """From a row per tap and input, and a row of biases, to the weights of the 36 layers."""
     inputs, units = len(filters) // 9, filters.shape[1]
-    transformed = np.zeros((PATCH**2, inputs + 1, units), np.float32)
+    transformed = aligned((PATCH**2, inputs + 1, units))
     both_ways = np.kron(_OF_FILTERS, _OF_FILTERS).astype(np.float32)
     taps = filters[:-1].reshape(9, inputs, units)
     np.einsum("pt,tiu->piu", both_ways, taps, out=transformed[:, :-1])  # BLAS rounds unsteadily
+    transformed[:, -1] = 0
     transformed[_IN_EVERY_OUTPUT, -1] = filters[-1]
     return transformed
 
@@ -50,12 +51,8 @@ def convolve_patches(
     inputs: Floats, transformed: Floats, height: int, width: int, outputs: Floats
 ) -> None:
     """Convolve and rectify. Both have a frame of one pixel, and room for whole patches."""
-    patches, products = (
-        np.zeros(
-            (PATCH**2, _GROUP + 1, layer.shape[2]), np.float32
-        )  # an odd stride suits the cache
-        for layer in (inputs, outputs)
-    )
+    rows = _GROUP + 1  # an odd stride suits the cache
+    patches, products = (aligned((PATCH**2, rows, layer.shape[2])) for layer in (inputs, outputs))
     down, across = -(-height // SIDE), -(-width // SIDE)
     _convolve(inputs, transformed, down, across, patches, products, outputs)
 
@@ -76,8 +73,8 @@ def _convolve(
     product_steps = (PATCH * products[0].size, products[0].size)
     for first in range(0, down * across, _GROUP):
         count = min(_GROUP, down * across - first)
-        for patch in range(count):
-            row, column = divmod(first + patch, across)
+        for patch in range(count + -count % BLOCK_ROWS):  # the last one fills its block
+            row, column = divmod(first + min(patch, count - 1), across)
             corner = inputs[unsigned(SIDE * row), unsigned(SIDE * column)]
             _to_patch(corner, input_steps, -np.inf, patches[0, patch], patch_steps)
         for place in range(PATCH**2):

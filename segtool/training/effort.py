@@ -20,6 +20,8 @@ FIRM = Schedule(
     edges_per_image=1000,
     pairs_per_cut=100,
 )
+# One plane has few samples to fit, and these steps cannot use a second core.
+BRISK = FIRM._replace(edges=FIRM.edges._replace(steps=800), rounds=1)
 GENTLE = FIRM._replace(
     edges=Descent(steps=600, rate=1e-3, decay=10.0, jitter=0.05),
     pairs=Descent(steps=600, rate=1e-3, decay=6.0, jitter=0.15),
@@ -45,7 +47,8 @@ def effort_for(planes: int, merit: float | None, *, partial: bool, marks_ground:
     need = min(max((MASTERED - merit) / (MASTERED - STRANGE), 0.05), 1)
     tuning = Tuning(min(round(FIRST_STEPS * planes**0.5), MOST_STEPS), MAP_RATE)
     if not partial:
-        return Effort(FIRM if need > 0.5 else GENTLE, tuning if need > 0.5 else None)
+        firm = FIRM if planes > 1 else BRISK
+        return Effort(firm, tuning) if need > 0.5 else Effort(GENTLE, None)
 
     def eased(descent: Descent) -> Descent:
         return descent._replace(rate=descent.rate * need**2)

@@ -65,7 +65,7 @@ def training_memory(bench):
     rows = {}
     for count in (125, 500):
         command = _command(bench, *_copies(bench, count), "--force", "--quiet")
-        rows[count] = {"Peak GB": peak_memory(command) / 1e9}
+        rows[str(count)] = {"Peak GB": peak_memory(command) / 1e9}
     yield table("Memory to train", "Images with complete truth", rows)
 
 

@@ -20,7 +20,7 @@ from segtool.profiles.models import builtin_models
 
 SHARED_STEPS, LAST_STEPS, SIZING_VIEWS = 8_000, 5_000, 2_000
 # Each model's sources, the further steps of its map network, and the views for its other networks.
-MODELS = {"objects": (OBJECTS, 20_000, 4_000), "builtin": (DEFAULT, 11_000, 4_000)}
+MODELS = {"objects": (OBJECTS, 20_000, 4_000), "builtin": (DEFAULT, 11_000, 3_500)}
 
 
 def main(data):

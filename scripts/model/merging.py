@@ -20,7 +20,7 @@ SCHEDULE = Schedule(
     committee=3,
 )
 DRAWINGS = {"shapes": 0.05, "curves": 0.035, "rings": 0.015}  # the maps say little about these
-MISJUDGED = 0.06  # the share of scenes that are taken for fields, and of fields for scenes
+MISJUDGED = 0.06  # the share of scenes that are taken for fields; drawings go the other way
 
 
 def example(corpus, shares, rng):
@@ -39,7 +39,9 @@ def example(corpus, shares, rng):
         scene_scale=scale,
     )
     background = np.mean([truth == 0 for truth in view.truths], axis=0).astype(np.float16)
-    is_scene = view.is_scene != ("photographs" in shares and rng.random() < MISJUDGED)
+    # Fields that pass for scenes would teach the model to split photographs as it splits fields.
+    misjudged = MISJUDGED * (view.is_scene + 3 * (source in DRAWINGS)) * ("photographs" in shares)
+    is_scene = view.is_scene != (rng.random() < misjudged)
     regions = tuple(labels.astype(np.uint16) for labels in view.regions)
     return Example(
         view.image, regions, background, is_scene, 1.0 if source == "photographs" else 0.7
@@ -47,6 +49,9 @@ def example(corpus, shares, rng):
 
 
 def fit_merging(maps, corpus, shares, count, schedule=SCHEDULE, threads=2):
+    if "photographs" in shares:  # few, and hard: they need more views and a stiffer network
+        shares = shares | {"photographs": 0.6}
+        schedule = schedule._replace(pairs=schedule.pairs._replace(decay=0.8, jitter=0.18))
     examples = [
         example(corpus, shares, np.random.default_rng([2, number])) for number in range(count)
     ]

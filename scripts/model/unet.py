@@ -96,13 +96,35 @@ def _losses(found, true):
     return torch.cat([wrong.mean(dim=(0, 2, 3)), (off * weights).mean(dim=(0, 2, 3))])
 
 
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum, with each step made nearly orthogonal (Jordan and others, 2024).
+
+    PyTorch's own works in bfloat16, which doubles the fit's time on processors that lack it.
+    """
+
+    def __init__(self, filters, rate):
+        super().__init__(filters, {"lr": rate})
+
+    @torch.no_grad()
+    def step(self):
+        (group,) = self.param_groups
+        for filters in group["params"]:
+            momentum = self.state[filters].setdefault("momentum", torch.zeros_like(filters))
+            change = filters.grad.lerp(momentum.lerp_(filters.grad, 0.1), 0.9)
+            change /= change.norm() + 1e-7
+            for _ in range(3):  # Newton-Schulz: each round moves the singular values towards 1
+                gram = change @ change.T
+                change = 3.4445 * change + (2.0315 * gram @ gram - 4.775 * gram) @ change
+            filters -= group["lr"] * (change + 0.02 * filters)
+
+
 def fit_maps(network, corpus, shares, steps, *, seed, rate=0.012, report=None):
     """Muon for the filters and Adam for the rest, at a rate that ends by falling to nothing."""
     rng = np.random.default_rng(seed)
     worth = torch.tensor(WORTH)
     others = [*network.norms.parameters(), *network.head.parameters()]
     optimisers = [
-        torch.optim.Muon(network.filters, lr=rate, weight_decay=0.02, momentum=0.9, ns_steps=3),
+        Muon(network.filters, rate),
         torch.optim.Adam(others, lr=rate / 3),
     ]
     schedules = [
@@ -114,9 +136,7 @@ def fit_maps(network, corpus, shares, steps, *, seed, rate=0.012, report=None):
     network.train()
     batches = tqdm(_batches(corpus, shares, rng, steps), total=steps, disable=None)
     for step, (inputs, true) in enumerate(batches):
-        with torch.autocast("cpu", torch.bfloat16):
-            found = network(inputs)
-        losses = _losses(found.float().contiguous(), true)
+        losses = _losses(network(inputs).contiguous(), true)
         network.zero_grad()
         (losses @ worth).backward()
         for each in (*optimisers, *schedules):

@@ -39,7 +39,7 @@ MOST_SCENE_FACTOR = 16  # past this, an image is a mosaic rather than one view
 THUMBNAIL_PIXELS = 70_000
 PROBE_SIDE, MOST_PROBES = 160, 6
 SCENE_PIXELS_PER_PROBE = 200_000
-FIELD_OBJECTS = 16  # seen at one size, these make a field of what surely looked like a scene
+FIELD_OBJECTS = 30  # seen at one size, these make a field of what surely looked like a scene
 
 
 class Scale(NamedTuple):
@@ -91,7 +91,7 @@ def count_objects(
     lead = -1 if is_field else 2 * censuses[thumbnail].scene - 1
     for halvings in range(thumbnail):
         by_size = (pixels >> 2 * halvings) // SCENE_PIXELS_PER_PROBE
-        if probes := min(max(by_size, int(MOST_PROBES * (1 - lead))), MOST_PROBES):
+        if probes := min(max(by_size, int(MOST_PROBES * (1 - 2 * lead))), MOST_PROBES):
             censuses[halvings] = _census(pyramid, halvings, probes, network, work)
     if all(census.seen < FIELD_OBJECTS * lead for census in censuses.values()):
         return None

@@ -13,7 +13,7 @@ from segtool.structures.arrays import Array, Floats, Indices, Labels
 
 # What a pixel side of boundary is worth, in pixels of region. Without it, a small object with a
 # clear outline would merge away wherever half of those who drew the truths overlooked it.
-BOUNDARY_WORTH = 46
+BOUNDARY_WORTH = 80
 
 
 class Overlaps(NamedTuple):

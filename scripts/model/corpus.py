@@ -53,8 +53,10 @@ GENERATED = {
     "monolayer": (monolayers.monolayer, 400),
     "tissue": (mosaics.tissue, 900),
     "grains": (mosaics.grains, 900),
+    "sketch": (scenes.sketch, 200),
 }
 SCENES = ("photographs", "page")  # whose regions are not objects to count
+FLAT = ("shapes", "curves", "rings", "sketch")
 INPUT = load_profile().input
 
 
@@ -175,7 +177,9 @@ class Corpus:
             )
         elif source in GENERATED:  # they are drawn at all sizes, so most need little scaling
             scale = np.clip(diameter / labelled.diameter, 0.5, 4)
-            if 0.5 < scale < 3 and labelled.diameter > 12 and diameter > 12:
+            if source == "curves":  # a line's size is its width, whatever its length
+                scale = log_uniform(rng, *rng.choice([(0.8, 1.3), (0.6, 4)]))
+            elif 0.5 < scale < 3 and labelled.diameter > 12 and diameter > 12:
                 scale = log_uniform(rng, 0.8, 1.3)
         else:
             scale = np.clip(diameter / labelled.diameter, 0.1, 4)
@@ -186,12 +190,7 @@ class Corpus:
             if rng.random() < 0.7:
                 pixels = _recoloured(rng, random_exposure(rng, pixels, 0.35), 0.15)
             return pixels, truths
-        if source in (
-            "shapes",
-            "curves",
-            "rings",
-            "page",
-        ):  # they have their own noise, up to what can be seen
+        if source in (*FLAT, "page"):  # they have their own noise, up to what can be seen
             return pixels, truths
         if rng.random() < 0.05 and source not in SCENES:
             _frame(rng, pixels, truths[0])

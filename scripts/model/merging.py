@@ -19,7 +19,7 @@ SCHEDULE = Schedule(
     pairs_per_cut=64,
     committee=3,
 )
-DRAWINGS = {"shapes": 0.05, "curves": 0.035, "rings": 0.015}  # the maps say little about these
+DRAWINGS = {"shapes": 0.05, "curves": 0.06, "rings": 0.015}  # the maps say little about these
 MISJUDGED = 0.06  # the share of scenes that are taken for fields; drawings go the other way
 
 

@@ -228,8 +228,9 @@ def curves(rng, shape):
     return drawing(rng, shape, [draw_curve] * 6 + [draw_shape], rng.integers(1, 20))
 
 
-def nothing(rng, shape):
-    return drawing(rng, shape, [], 0)
+def sketch(rng, shape):
+    """A large sheet with a few marks, of which reducing it for the shapes would lose the lines."""
+    return drawing(rng, (3 * shape[0], 3 * shape[1]), [draw_shape, draw_curve], rng.integers(1, 5))
 
 
 def page(rng, shape):

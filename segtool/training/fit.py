@@ -66,6 +66,7 @@ class Lesson(NamedTuple):
     background: Array  # each region's pixels of it
     weight: float
     known: Known | None
+    is_scene: bool
 
 
 def fit_model(
@@ -157,7 +158,8 @@ def make_lesson(example: Example, recipe: Recipe) -> Lesson:
     overlaps = count_overlaps(atoms, len(graph.area) - 1, example.truths).grouped(numbers)
     background = np.bincount(numbers[atoms.ravel()], example.background.ravel(), numbers.max() + 1)
     known = example.marks and Known.of_regions(numbers[atoms], int(numbers.max()), example.marks)
-    return Lesson(contract([graph], [numbers]), overlaps, background, example.weight, known)
+    graph = contract([graph], [numbers])
+    return Lesson(graph, overlaps, background, example.weight, known, example.is_scene)
 
 
 def pair_samples(
@@ -181,9 +183,10 @@ def pair_samples(
             weights *= trust(known.pairs(graph.ends, np.zeros(len(weights), np.float32)))
         chosen, weights = _thin_out(weights, 1.0, per_cut, rng)
         features = pair_features(graph, chosen)
-        targets = overlaps.pair_targets(graph.ends[chosen], graph.length[chosen])
+        pairs = graph.ends[chosen]
+        targets = overlaps.pair_targets(pairs, graph.length[chosen], is_scene=lesson.is_scene)
         if known is not None:
-            targets = filled(known.pairs(graph.ends[chosen], targets), features, teacher)
+            targets = filled(known.pairs(pairs, targets), features, teacher)
         parts.append(Samples(features, targets, weights))
     return Samples.joined(parts)
 

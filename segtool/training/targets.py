@@ -14,6 +14,9 @@ from segtool.structures.arrays import Array, Floats, Indices, Labels
 # What a pixel side of boundary is worth, in pixels of region. Without it, a small object with a
 # clear outline would merge away wherever half of those who drew the truths overlooked it.
 BOUNDARY_WORTH = 80
+# The distinctness of a sliver, such as a wall, from each of the two objects that share it. Kept
+# apart, it would be counted as a third.
+SLIVER = 0.4
 
 
 class Overlaps(NamedTuple):
@@ -41,9 +44,11 @@ class Overlaps(NamedTuple):
         unexplained = self._sums(first + second) - self._sums(first) - self._sums(second)
         return (1 - unexplained / stake[:, None]).clip(0, 1), stake
 
-    def pair_targets(self, pairs: Indices, length: Indices) -> Floats:
+    def pair_targets(self, pairs: Indices, length: Indices, *, is_scene: bool) -> Floats:
         """Areas go by the mean over the truths; a boundary is right if any truth has it."""
         distinct, stake = self.distinctness(pairs)
+        if not is_scene:
+            distinct = ((distinct - SLIVER) / (0.9 - SLIVER)).clip(0, 1)
         line = BOUNDARY_WORTH * length
         mixed = (stake * distinct.mean(axis=1) + line * distinct.max(axis=1)) / (stake + line)
         return np.asarray(mixed, np.float32)

@@ -14,10 +14,16 @@ from segtool.pipelines.working_image import prepare
 from segtool.profiles.load import load_profile
 from segtool.stages.learned import map_input
 from segtool.stages.learned.background import background_features
+from segtool.stages.learned.census import Census, scale_features, take_census
 from segtool.stages.learned.channels import pyramid
 from segtool.stages.learned.colour import colour_axes
 from segtool.stages.learned.distinctness import merge_by_distinctness, pair_features
-from segtool.stages.learned.feature_names import BACKGROUND_FEATURES, EDGE_FEATURES, PAIR_FEATURES
+from segtool.stages.learned.feature_names import (
+    BACKGROUND_FEATURES,
+    EDGE_FEATURES,
+    PAIR_FEATURES,
+    SCALE_FEATURES,
+)
 from segtool.stages.learned.maps import MapNetwork, map_shapes
 from segtool.stages.learned.network import logits
 from tests.reference import features as reference
@@ -111,3 +117,35 @@ def test_the_map_network_sees_faint_and_bright_things_alike():
     )
     assert_allclose(faint[:, :, :3], bright[:, :, :3], atol=0.06)
     assert_allclose(bright[:, :, 3], np.where(disc[:, :, 0], 220, 20) / 128 - 1)
+
+
+def test_a_census_counts_discs_by_their_width():
+    places = round(3 * np.pi * 28**2 / 4)  # of three discs 56 pixels wide, at four pixels a place
+    maps = np.zeros((1000 + places, map_input.MAPS), np.float32)
+    maps[1000:, map_input.OBJECT], maps[1000:, map_input.RADIUS] = 0.75, np.log(28)
+    census = take_census(maps)
+    assert census.doubtful == pytest.approx(3, rel=0.01)
+    assert census.objects == pytest.approx([0, 0, 0, 0, 3 / 4, 0, 0], abs=0.01)
+
+
+def test_each_scale_feature_is_what_its_name_says():
+    rng = np.random.default_rng(0)
+    censuses = {at: Census(rng.uniform(0, 4, 7), rng.uniform(30, 60), 0, 0) for at in range(7)}
+    totals = [census.objects.sum() for census in censuses.values()]
+    most = max(totals) + 0.2
+    for candidate, row in zip(range(-2, 7), scale_features(censuses, range(-2, 7)), strict=True):
+        doubtful = [censuses[at].doubtful for at in range(candidate)]
+        expected = {
+            "census.most": most,
+            "census.finer": max([0, *totals[: max(candidate - 2, 0)]]) / most + 0.02,
+            "census.finer_doubtful": max([0, *doubtful]) / most + 0.1,
+            "census.coarser": max([0, *totals[candidate + 3 :]]) / most + 0.02,
+            "census.doublings": {-2: 3, -1: 2}.get(candidate, 1),
+        }
+        for offset in range(-2, 3):
+            objects, doubtful, *_ = censuses.get(candidate + offset, (np.zeros(7), 0))
+            own = {f"octave{at}": count / most + 0.005 for at, count in enumerate(objects)}
+            own["taken"] = 2 if candidate + offset in censuses else 1
+            own["sureness"] = objects.sum() / (doubtful + 0.2) + 0.1
+            expected |= {f"census{offset:+d}.{name}": value for name, value in own.items()}
+        assert dict(zip(SCALE_FEATURES, 2**row, strict=True)) == pytest.approx(expected, rel=1e-4)

@@ -45,7 +45,17 @@ def test_a_boundary_that_one_truth_of_two_has_counts_for_more_than_half():
     overlaps = count_overlaps(HALVES, 2, [HALVES, 0 * HALVES])
     stake, line = 100 * np.log(2), 10 * BOUNDARY_WORTH
     expected = (stake / 2 + line) / (stake + line)
-    assert overlaps.pair_targets(THE_PAIR, np.int32([10])) == pytest.approx(expected)
+    assert overlaps.pair_targets(THE_PAIR, np.int32([10]), is_scene=True) == pytest.approx(expected)
+
+
+def test_a_wall_between_two_objects_is_merged_but_a_small_object_is_not():
+    atoms = np.int32([[1] * 9 + [2] * 2 + [3] * 9] * 10)
+    wall_shared = np.int32([[1] * 10 + [2] * 10] * 10)
+    for truth, expected in ((wall_shared, 0), (atoms, 1)):
+        targets = count_overlaps(atoms, 3, [truth]).pair_targets(
+            THE_PAIR, np.int32([10]), is_scene=False
+        )
+        assert targets == pytest.approx(expected, abs=0.05)
 
 
 def test_gradients_equal_finite_differences():

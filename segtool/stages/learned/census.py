@@ -53,7 +53,9 @@ def scale_features(censuses: Mapping[int, Census], candidates: Sequence[int]) ->
     most = max(totals.values()) + 0.2
     rows = []
     for candidate in candidates:
+        doubtful = [census.doubtful for at, census in censuses.items() if at < candidate]
         features = {
+            "census.finer_doubtful": max(doubtful, default=0) / most + 0.1,
             "census.most": min(most, 40),
             "census.finer": max(
                 (n for at, n in totals.items() if at < candidate - REACH), default=0

@@ -78,7 +78,7 @@ BACKGROUND_FEATURES = (
 )
 _CENSUS = "taken sureness octave0 octave1 octave2 octave3 octave4 octave5 octave6"
 SCALE_FEATURES = (
-    *_each("census", "most finer coarser doublings"),
+    *_each("census", "most finer finer_doubtful coarser doublings"),
     *_each("census-2 census-1 census+0 census+1 census+2", _CENSUS),
 )
 

@@ -19,6 +19,14 @@ SCHEDULE = Schedule(
     pairs_per_cut=64,
     committee=3,
 )
+# From networks that were fitted before the last steps of the map network. They decay towards those.
+POLISHING = SCHEDULE._replace(
+    edges=Descent(steps=6_000, rate=7e-4, decay=1.0, jitter=0.05),
+    pairs=Descent(steps=8_000, rate=7e-4, decay=1.5, jitter=0.1),
+    background=Descent(steps=6_000, rate=2e-3, decay=1.0, jitter=0.15),
+    rounds=2,
+    committee=0,
+)
 DRAWINGS = {"shapes": 0.05, "curves": 0.06, "rings": 0.015}  # the maps say little about these
 MISJUDGED = 0.06  # the share of scenes that are taken for fields; drawings go the other way
 
@@ -48,16 +56,15 @@ def example(corpus, shares, rng):
     )
 
 
-def fit_merging(maps, corpus, shares, count, schedule=SCHEDULE, threads=2):
-    if "photographs" in shares:  # few, and hard: they need more views and a stiffer network
-        shares = shares | {"photographs": 0.6}
-        schedule = schedule._replace(pairs=schedule.pairs._replace(decay=0.8, jitter=0.18))
+def fit_merging(maps, corpus, shares, count, start=None, threads=2):
+    schedule = POLISHING if start else SCHEDULE
     examples = [
-        example(corpus, shares, np.random.default_rng([2, number])) for number in range(count)
+        example(corpus, shares, np.random.default_rng([2 + 2 * bool(start), number]))
+        for number in range(count)
     ]
     profile = load_profile()
     with tqdm(total=schedule.work(count), disable=None) as bar:
         recipe = Recipe(profile.watershed, profile.edges)
         return fit_model(
-            examples, recipe, None, maps, schedule, threads=threads, advance=bar.update
+            examples, recipe, start, maps, schedule, threads=threads, advance=bar.update
         )

@@ -13,7 +13,7 @@ from segtool.structures.arrays import Array, Floats, Indices, Labels
 
 # What a pixel side of boundary is worth, in pixels of region. Without it, a small object with a
 # clear outline would merge away wherever half of those who drew the truths overlooked it.
-BOUNDARY_WORTH = 80
+BOUNDARY_WORTH = 46
 # The distinctness of a sliver, such as a wall, from each of the two objects that share it. Kept
 # apart, it would be counted as a third.
 SLIVER = 0.4

@@ -53,7 +53,7 @@ def samples(maps, corpus, shares, rng):
     )
     pyramid = Pyramid(view.image, split(view.image.shape, "auto"), Work())
     network = MapNetwork(maps, view.image.constants.colour_axes)
-    censuses = count_objects(pyramid, network, Work(), is_field=True)
+    censuses = count_objects(pyramid, network, Work())
     candidates = np.arange(-MOST_DOUBLINGS, max(censuses) + 1)
     too_large = TOO_LARGE_IF_FLAT if source in FLAT else TOO_LARGE
     targets = suitability(view.truths[0], candidates, too_large)

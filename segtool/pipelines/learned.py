@@ -37,6 +37,7 @@ def segment_by_model(scene: Scene, profile: LearnedProfile, work: Work) -> Segme
     atoms, graph = work.shared(
         "description", key, lambda: describe_scene(rescaling.image, recipe, tile_size, work)
     )
+    model = model.suited(is_scene=recipe.is_scene)
     own = Description(atoms, graph if work.cache is None else graph.copy())
     detail, patches = profile.merge.detail, None
     if deep.needs_patches(model, recipe.is_scene):
@@ -63,10 +64,14 @@ def find_scale(
     Neither depends on `merge.detail` or `min_size`, so those change a result smoothly.
     """
     pyramid = Pyramid(scene, split(scene.shape, profile.tiling.size), work)
-    weights = model.maps or load_model("builtin").maps
+    weights, axes = model.maps or load_model("builtin").maps, scene.constants.colour_axes
     assert weights is not None
-    network = MapNetwork(weights, scene.constants.colour_axes)
-    scale = work.scale or choose_scale(pyramid, profile.scale, network, model.scale, work)
+    fields, network = model.suited(is_scene=False), MapNetwork(weights, axes)
+    field_network = MapNetwork(fields.maps, axes) if model.fields and fields.maps else network
+    scale = work.scale or choose_scale(
+        pyramid, profile.scale, network, field_network, fields.scale, work
+    )
+    model, network = (model, network) if scale.is_scene else (fields, field_network)
     own_network = network if model.maps else None
     recipe = Recipe(profile.watershed, profile.edges, model.edges, own_network, scale.is_scene)
     return rescale(pyramid, scale.ratio), recipe

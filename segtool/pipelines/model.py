@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import ProfileError
-from segtool.profiles.models import CLASS_NAMES, DEEP_SIZES, builtin_models, model_contents
+from segtool.profiles.models import (
+    CLASS_NAMES,
+    DEEP_SIZES,
+    FIELD_MODELS,
+    builtin_models,
+    model_contents,
+)
 from segtool.stages.deep.head import HEAD_SHAPES
 from segtool.stages.learned import feature_names as names
 from segtool.stages.learned.maps import map_shapes
@@ -61,7 +67,10 @@ def _load(path: str) -> Model:
         ) from error
 
 
-_builtin = functools.cache(_load)
+@functools.cache
+def _builtin(name: str) -> Model:
+    fields = FIELD_MODELS.get(name)
+    return _load(name)._replace(fields=_builtin(fields) if fields else None)
 
 
 def model_bytes(model: Model) -> bytes:

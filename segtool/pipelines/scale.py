@@ -51,10 +51,14 @@ def choose_scale(
     pyramid: Pyramid,
     settings: ScaleSettings,
     network: MapNetwork,
+    field_network: MapNetwork,
     chooser: Network | None,
     work: Work,
 ) -> Scale:
-    """Without the network that chooses, a field of objects keeps its size, whatever theirs."""
+    """`network` tells a scene from a field, and `field_network` counts a field's objects.
+
+    Without the network that chooses, a field keeps its size, whatever that of its objects.
+    """
     if settings.diameter != "auto":
         halvings = round(math.log2(settings.diameter / WORKING_DIAMETER))
         return Scale(2.0 ** -_within_limits(pyramid, halvings), is_scene=False)
@@ -62,10 +66,11 @@ def choose_scale(
     factor = 1 if settings.reduce == "never" or factor < LEAST_SCENE_FACTOR else factor
     if settings.reduce == "always" or (factor == 1 and chooser is None):
         return Scale(1 / factor, is_scene=True)
-    if (censuses := count_objects(pyramid, network, work)) is None:
+    if looks_like_scene(pyramid, network, work):
         return Scale(1 / min(factor, MOST_SCENE_FACTOR), is_scene=True)
     if chooser is None:
         return Scale(1, is_scene=False)
+    censuses = count_objects(pyramid, field_network, work)
     candidates = range(_within_limits(pyramid, -MOST_DOUBLINGS), _most_halvings(pyramid) + 1)
     halvings = candidates[int(logits(chooser, scale_features(censuses, candidates)).argmax())]
     return Scale(2.0 ** -(min(halvings, 0) if settings.reduce == "never" else halvings), False)
@@ -80,24 +85,32 @@ def _most_halvings(pyramid: Pyramid) -> int:
     return max(math.floor(math.log2(max(pyramid.scene.shape) / LEAST_SIDE)), 0)
 
 
-def count_objects(
-    pyramid: Pyramid, network: MapNetwork, work: Work, *, is_field: bool = False
-) -> dict[int, Census] | None:
-    """A census for each number of halvings, or None for a scene."""
+def looks_like_scene(pyramid: Pyramid, network: MapNetwork, work: Work) -> bool:
+    """The thumbnail decides, unless a closer look finds many objects."""
     pixels = math.prod(pyramid.scene.shape)
     thumbnail = max(math.ceil(math.log(pixels / THUMBNAIL_PIXELS, 4)), 0)
-    censuses = {thumbnail: _census(pyramid, thumbnail, MOST_PROBES, network, work)}
+    overview = _census(pyramid, thumbnail, MOST_PROBES, network, work)
     # The more the thumbnail looks like a scene, the less it is probed, and the more must be found.
-    lead = -1 if is_field else 2 * censuses[thumbnail].scene - 1
+    lead = 2 * overview.scene - 1
+    if overview.seen >= FIELD_OBJECTS * lead:
+        return False
     for halvings in range(thumbnail):
         by_size = (pixels >> 2 * halvings) // SCENE_PIXELS_PER_PROBE
-        if probes := min(max(by_size, int(MOST_PROBES * (1 - 2 * lead))), MOST_PROBES):
-            censuses[halvings] = _census(pyramid, halvings, probes, network, work)
-    if all(census.seen < FIELD_OBJECTS * lead for census in censuses.values()):
-        return None
-    for halvings in set(range(_most_halvings(pyramid) + 1)) - set(censuses):
-        censuses[halvings] = _census(pyramid, halvings, MOST_PROBES, network, work)
-    return censuses
+        probes = min(max(by_size, int(MOST_PROBES * (1 - 2 * lead))), MOST_PROBES)
+        if (
+            probes
+            and _census(pyramid, halvings, probes, network, work).seen >= FIELD_OBJECTS * lead
+        ):
+            return False
+    return True
+
+
+def count_objects(pyramid: Pyramid, network: MapNetwork, work: Work) -> dict[int, Census]:
+    """A census for each number of halvings."""
+    return {
+        halvings: _census(pyramid, halvings, MOST_PROBES, network, work)
+        for halvings in range(_most_halvings(pyramid) + 1)
+    }
 
 
 def _census(

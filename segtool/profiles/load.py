@@ -29,7 +29,7 @@ from segtool.profiles.layers import (
     override_layer,
     resolve_path,
 )
-from segtool.profiles.models import builtin_models, model_contents
+from segtool.profiles.models import FIELD_MODELS, builtin_models, model_contents
 from segtool.profiles.planes import plane_slice
 from segtool.profiles.schema import LearnedProfile, Profile
 
@@ -161,7 +161,8 @@ def digested_settings(profile: Profile) -> dict[str, Any]:
     settings = profile_settings(profile)
     del settings["input"]["max_megapixels"]
     if isinstance(profile, LearnedProfile):
-        content = b"".join(model_contents(profile.merge.model))
+        names = filter(None, (profile.merge.model, FIELD_MODELS.get(profile.merge.model)))
+        content = b"".join(part for name in names for part in model_contents(name))
         settings["merge"]["model"] = hashlib.sha256(content).hexdigest()
     return settings
 

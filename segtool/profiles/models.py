@@ -13,6 +13,8 @@ from segtool.profiles.schema import LearnedProfile, Profile
 
 CLASS_NAMES = "class_names"  # an array that only a model with classes has
 DEEP_SIZES = "deep_sizes"  # and one that only `deep` and the models trained from it have
+# A network that also knows photographs finds fewer objects, so these leave fields to another.
+FIELD_MODELS = {"builtin": "objects", "deep": "objects"}
 _SUFFIX = "-model.npz"
 
 

@@ -14,9 +14,10 @@ from segtool.structures.arrays import Array, Floats, Indices, Labels
 # What a pixel side of boundary is worth, in pixels of region. Without it, a small object with a
 # clear outline would merge away wherever half of those who drew the truths overlooked it.
 BOUNDARY_WORTH = 46
-# The distinctness of a sliver, such as a wall, from each of the two objects that share it. Kept
-# apart, it would be counted as a third.
-SLIVER = 0.4
+# A sliver, such as a wall, has about the first distinctness from each of the two objects that
+# share it, and kept apart it would be counted as a third. A small object whose outline is a little
+# off has about the second.
+SLIVER, SMALL_OBJECT = 0.35, 0.72
 
 
 class Overlaps(NamedTuple):
@@ -48,7 +49,7 @@ class Overlaps(NamedTuple):
         """Areas go by the mean over the truths; a boundary is right if any truth has it."""
         distinct, stake = self.distinctness(pairs)
         if not is_scene:
-            distinct = ((distinct - SLIVER) / (0.9 - SLIVER)).clip(0, 1)
+            distinct = ((distinct - SLIVER) / (SMALL_OBJECT - SLIVER)).clip(0, 1)
         line = BOUNDARY_WORTH * length
         mixed = (stake * distinct.mean(axis=1) + line * distinct.max(axis=1)) / (stake + line)
         return np.asarray(mixed, np.float32)

@@ -113,7 +113,8 @@ def train(
     diameter = adapted.scale.diameter
     size = "" if diameter == "auto" else f", with scale.diameter={diameter:g}"
     listener.note(f"Fitting, from the model {adapted.merge.model}{size}.")
-    views, first = course.views(adapted), load_model(adapted.merge.model)
+    views = course.views(adapted)
+    first = _starting_model(adapted, views)
     fitted = course.fit(views, adapted, first, merit)
     model = course.with_classes(fitted, views, adapted)
     adapted = course.with_map_detail(adapted, model)
@@ -124,12 +125,17 @@ def train(
             f"That found worse regions, so those of the model {profile.merge.model} are kept"
             f"{', and only the classes are learned' * bool(course.classes)}."
         )
-        adapted, first = profile, load_model(profile.merge.model)
-        model = course.with_classes(first, course.views(profile), profile)
+        adapted, views = profile, course.views(profile)
+        model = course.with_classes(_starting_model(profile, views), views, profile)
         after = course.score(profile, model)
         worse = fallen(before, after, has_objects=course.has_objects)
     old, new = (each.measures().get("class_accuracy", 0) for each in (before, after))
     return Trained(adapted, model, split, before, after, worse + ["class_accuracy"] * (new < old))
+
+
+def _starting_model(profile: LearnedProfile, views: Sequence[View]) -> Model:
+    is_scene = any(view.example.is_scene for view in views)
+    return load_model(profile.merge.model).suited(is_scene=is_scene)
 
 
 def _check_truth(facts: dict[Key, Facts], partial: bool | None) -> None:

@@ -65,6 +65,14 @@ class Model(NamedTuple):
     classifier: Classifier | None = None  # only in a model that was trained with classes
     scale: Network | None = None  # how well a working size suits the objects that the maps show
     deep: Deep | None = None
+    fields: Model | None = (
+        None  # which takes over for fields of objects; only built-in ones have it
+    )
+
+    def suited(self, *, is_scene: bool) -> Model:
+        """The one set of networks that segments such an image."""
+        own = self if is_scene or self.fields is None else self.fields
+        return own._replace(deep=self.deep, fields=None)
 
 
 def layer_shapes(inputs: int, outputs: int = 1) -> list[tuple[int, int]]:

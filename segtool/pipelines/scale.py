@@ -7,6 +7,8 @@ halving. From those counts a fitted network chooses among the halvings and doubl
 """
 
 import math
+from itertools import chain
+from statistics import fmean
 from typing import NamedTuple
 
 import cv2
@@ -37,9 +39,10 @@ LEAST_SCENE_FACTOR = 1.6  # the model copes with this much by itself
 MOST_SCENE_FACTOR = 16  # past this, an image is a mosaic rather than one view
 
 THUMBNAIL_PIXELS = 70_000
-PROBE_SIDE, MOST_PROBES = 160, 6
-SCENE_PIXELS_PER_PROBE = 200_000
-FIELD_OBJECTS = 30  # seen at one size, these make a field of what surely looked like a scene
+PROBE_SIDE, PROBES = 160, 6
+SURE = 0.8  # a thumbnail's chance of being a scene, or a field, that needs no second look
+# Seen at one size, so many make a field of what barely, and of what surely, looked like a scene.
+FIELD_OBJECTS = (8, 30)
 
 
 class Scale(NamedTuple):
@@ -86,40 +89,30 @@ def _most_halvings(pyramid: Pyramid) -> int:
 
 
 def looks_like_scene(pyramid: Pyramid, network: MapNetwork, work: Work) -> bool:
-    """The thumbnail decides, unless a closer look finds many objects."""
+    """A thumbnail decides, with the next size if it is unsure, unless many objects are seen."""
     pixels = math.prod(pyramid.scene.shape)
     thumbnail = max(math.ceil(math.log(pixels / THUMBNAIL_PIXELS, 4)), 0)
-    overview = _census(pyramid, thumbnail, MOST_PROBES, network, work)
-    # The more the thumbnail looks like a scene, the less it is probed, and the more must be found.
-    lead = 2 * overview.scene - 1
-    if overview.seen >= FIELD_OBJECTS * lead:
+    views = [_census(pyramid, thumbnail, network, work)]
+    if thumbnail and 1 - SURE < views[0].scene < SURE:
+        views.append(_census(pyramid, thumbnail - 1, network, work))
+    if (chance := fmean(view.scene for view in views)) < 0.5:
         return False
-    for halvings in range(thumbnail):
-        by_size = (pixels >> 2 * halvings) // SCENE_PIXELS_PER_PROBE
-        probes = min(max(by_size, int(MOST_PROBES * (1 - 2 * lead))), MOST_PROBES)
-        if (
-            probes
-            and _census(pyramid, halvings, probes, network, work).seen >= FIELD_OBJECTS * lead
-        ):
-            return False
-    return True
+    enough = np.interp(chance, (0.5, 1), FIELD_OBJECTS)
+    closer = (_census(pyramid, halvings, network, work) for halvings in range(thumbnail - 1))
+    return all(census.seen < enough for census in chain(views, closer))
 
 
 def count_objects(pyramid: Pyramid, network: MapNetwork, work: Work) -> dict[int, Census]:
     """A census for each number of halvings."""
-    return {
-        halvings: _census(pyramid, halvings, MOST_PROBES, network, work)
-        for halvings in range(_most_halvings(pyramid) + 1)
-    }
+    sizes = range(_most_halvings(pyramid) + 1)
+    return {halvings: _census(pyramid, halvings, network, work) for halvings in sizes}
 
 
-def _census(
-    pyramid: Pyramid, halvings: int, probes: int, network: MapNetwork, work: Work
-) -> Census:
-    if math.prod(pyramid.shape(halvings)) <= probes * PROBE_SIDE**2:
+def _census(pyramid: Pyramid, halvings: int, network: MapNetwork, work: Work) -> Census:
+    if math.prod(pyramid.shape(halvings)) <= PROBES * PROBE_SIDE**2:
         return _look(pyramid.held(halvings), network, keep=True)
     image = pyramid.at(halvings)
-    tiles, weights = _probes(pyramid, halvings, probes)
+    tiles, weights = _probes(pyramid, halvings)
     parts = list(work.map(lambda tile: _look(image.window(*tile), network, keep=False), tiles))
     return pool_censuses(parts, weights)
 
@@ -131,7 +124,7 @@ def _look(window: WorkingImage, network: MapNetwork, *, keep: bool) -> Census:
     )
 
 
-def _probes(pyramid: Pyramid, halvings: int, count: int) -> tuple[list[Tile], Array]:
+def _probes(pyramid: Pyramid, halvings: int) -> tuple[list[Tile], Array]:
     """Windows to look at, and how many each stands for.
 
     A third are drawn evenly, a third by detail, which finds a patch in an empty frame, and a third
@@ -166,6 +159,6 @@ def _probes(pyramid: Pyramid, halvings: int, count: int) -> tuple[list[Tile], Ar
     ]
     chances = np.mean([share / share.sum() for share in shares], axis=0)
     order = np.argsort(chances, kind="stable")
-    drawn = order[np.searchsorted(np.cumsum(chances[order]), (np.arange(count) + 0.5) / count)]
+    drawn = order[np.searchsorted(np.cumsum(chances[order]), (np.arange(PROBES) + 0.5) / PROBES)]
     places, draws = np.unique(drawn, return_counts=True)
-    return [tiles[place] for place in places], draws / (count * chances[places])
+    return [tiles[place] for place in places], draws / (PROBES * chances[places])

@@ -18,24 +18,35 @@ from scripts.model.unet import UNet, fit_maps
 from segtool.pipelines.model import model_bytes
 from segtool.profiles.models import builtin_models
 
-SHARED_STEPS, LAST_STEPS, SIZING_VIEWS = 8_000, 5_000, 2_000
-# Each model's sources, the further steps of its map network, and the views for its other networks.
-MODELS = {"objects": (OBJECTS, 20_000, 4_000), "builtin": (DEFAULT, 11_000, 3_500)}
+SHARED_STEPS, SCENE_STEPS, FIELD_STEPS, LAST_STEPS = 8_000, 11_000, 20_000, 2_600
+MERGING_VIEWS, SIZING_VIEWS = 4_000, 2_000
 
 
 def main(data):
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    corpus, shared = Corpus(data), UNet()
-    fit_maps(shared, corpus, OBJECTS, SHARED_STEPS, seed=0)  # it sees no photograph
-    for name, (shares, steps, views) in MODELS.items():
-        network = copy.deepcopy(shared)
-        fit_maps(network, corpus, shares, steps, seed=1)
-        fit_maps(network, corpus, shares, LAST_STEPS, seed=2, rate=0.005)
-        as_stored = tuple(np.float32(np.float16(layer)) for layer in network.weights())
-        model = fit_merging(as_stored, corpus, shares, views)
-        model = model._replace(scale=fit_sizing(as_stored, corpus, shares, SIZING_VIEWS))
-        builtin_models()[name].write_bytes(model_bytes(model))
+    corpus, network = Corpus(data), UNet()
+    fit_maps(network, corpus, OBJECTS, SHARED_STEPS, seed=0)
+
+    # More steps than these learn the 200 photographs by heart, and do worse on others.
+    scenes = copy.deepcopy(network)
+    fit_maps(scenes, corpus, DEFAULT, SCENE_STEPS, seed=1)
+    save("builtin", fit_merging(as_stored(scenes), corpus, DEFAULT, MERGING_VIEWS), corpus, DEFAULT)
+
+    fit_maps(network, corpus, OBJECTS, FIELD_STEPS, seed=1)  # it never sees a photograph
+    model = fit_merging(as_stored(network), corpus, OBJECTS, MERGING_VIEWS)
+    fit_maps(network, corpus, OBJECTS, LAST_STEPS, seed=6, rate=0.004)
+    model = fit_merging(as_stored(network), corpus, OBJECTS, MERGING_VIEWS, start=model)
+    save("objects", model, corpus, OBJECTS)
+
+
+def as_stored(network):
+    return tuple(np.float32(np.float16(layer)) for layer in network.weights())
+
+
+def save(name, model, corpus, shares):
+    model = model._replace(scale=fit_sizing(model.maps, corpus, shares, SIZING_VIEWS))
+    builtin_models()[name].write_bytes(model_bytes(model))
 
 
 if __name__ == "__main__":

@@ -25,11 +25,11 @@ OBJECTS = {
     "field": 0.25,
     "tissue": 0.07,
     "grains": 0.07,
-    "monolayer": 0.04,
+    "monolayer": 0.05,
     "fluorescent_cells": 0.01,
     "stained_cells": 0.02,
-    "shapes": 0.02,
-    "curves": 0.02,
+    "shapes": 0.03,
+    "curves": 0.035,
     "empty_field": 0.02,
 }
 DEFAULT = {

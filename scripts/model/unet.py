@@ -1,7 +1,5 @@
 """Fit the map network. This is the only use of PyTorch in making the built-in models."""
 
-import copy
-
 import numpy as np
 import torch
 from torch.nn import functional
@@ -120,25 +118,9 @@ class Muon(torch.optim.Optimizer):
             filters -= group["lr"] * (change + 0.02 * filters)
 
 
-@torch.no_grad()
-def _with_answers_for_scenes(teacher, inputs, true):
-    """The true maps, but with what `teacher` says of the regions of scenes."""
-    scenes, true = true[:, maps.SCENE, 0, 0] > 0, true.clone()
-    if scenes.any():
-        answers = teacher(inputs[scenes])
-        for which in (maps.BOUNDARY, maps.GROUND):
-            true[scenes, which] = answers[:, which].sigmoid()
-        true[scenes, maps.TO_CENTRE_X : maps.MAPS] = answers[:, maps.TO_CENTRE_X :]
-    return true
-
-
-def fit_maps(network, corpus, shares, steps, *, seed, rate=0.012, hold_scenes=False, report=None):
-    """Muon for the filters and Adam for the rest, at a rate that ends by falling to nothing.
-
-    `hold_scenes` keeps the present answers for scenes, which more steps would learn by heart.
-    """
+def fit_maps(network, corpus, shares, steps, *, seed, rate=0.012, report=None):
+    """Muon for the filters and Adam for the rest, at a rate that ends by falling to nothing."""
     rng = np.random.default_rng(seed)
-    teacher = copy.deepcopy(network).eval()
     worth = torch.tensor(WORTH)
     others = [*network.norms.parameters(), *network.head.parameters()]
     optimisers = [
@@ -154,8 +136,6 @@ def fit_maps(network, corpus, shares, steps, *, seed, rate=0.012, hold_scenes=Fa
     network.train()
     batches = tqdm(_batches(corpus, shares, rng, steps), total=steps, disable=None)
     for step, (inputs, true) in enumerate(batches):
-        if hold_scenes:
-            true = _with_answers_for_scenes(teacher, inputs, true)
         losses = _losses(network(inputs).contiguous(), true)
         network.zero_grad()
         (losses @ worth).backward()

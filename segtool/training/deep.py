@@ -51,7 +51,7 @@ def lesson_of(example: Example, description: Description) -> Lesson:
     background = np.bincount(regions.ravel(), example.background.ravel(), count + 1)
     known = example.marks and Known.of_regions(regions, count, example.marks)
     overlaps = count_overlaps(regions, count, example.truths)
-    return Lesson(graph, overlaps, background, example.weight, known)
+    return Lesson(graph, overlaps, background, example.weight, known, example.is_scene)
 
 
 def fit_deep(

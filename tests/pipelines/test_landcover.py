@@ -15,7 +15,7 @@ def slowly_grown(image, valid, smallest):
     atoms = np.arange(valid.size).reshape(valid.shape) * valid
     while True:
         members = {atom: image[atoms == atom].astype(int) for atom in np.unique(atoms[valid])}
-        choices = {}
+        joins = []
         for atom, own in members.items():
             inside = atoms == atom
             beside = sum(np.roll(inside, step, axis) for step in (-1, 1) for axis in (0, 1)) > 0
@@ -25,11 +25,13 @@ def slowly_grown(image, valid, smallest):
                 gap = own.sum(0) * sizes[1] - members[other].sum(0) * sizes[0]
                 costs.append((np.float32(gap @ gap / (np.prod(sizes) * sum(sizes))), other))
             if costs and len(own) < smallest:
-                choices[atom] = min(costs)[1]
-        if not choices:
+                joins.append((atom, min(costs)[1]))
+                equal = [other for cost, other in costs if cost == 0 and len(members[other]) == 1]
+                joins += [(atom, other) for other in equal if len(own) == 1]
+        if not joins:
             return atoms
         before = atoms.copy()
-        for pair in choices.items():
+        for pair in joins:
             joined = [atoms[before == atom][0] for atom in pair]
             atoms[np.isin(atoms, joined)] = min(joined)
 
@@ -78,6 +80,16 @@ def test_a_flat_part_stays_whole_and_its_crumbs_take_no_regions_from_the_land():
     image[4::12, 124::12] = image[5::12, 124::12] = 8000
     labels = segment(image, "landcover", {"region_size": 600, "min_size": 2}).labels
     assert len(np.unique(labels[:, 121:])) < 10  # of 200 crumbs
+
+
+def test_a_saturated_cloud_is_not_cut_into_strips():
+    image, _ = under_clouds(farmland(240), 0.4)
+    image = np.uint8(np.minimum(image / 20, 255))
+    white = label((image == 255).all(axis=2), connectivity=1)
+    largest = white == 1 + np.bincount(white.ravel())[1:].argmax()
+    labels = segment(image, "landcover", {"region_size": 100}).labels
+    assert largest.sum() > 2000
+    assert len(np.unique(labels[largest])) == 1
 
 
 def test_a_pond_among_fields_keeps_its_own_region():

@@ -17,14 +17,15 @@ from segtool.structures.union_find import number_groups, renumber
 def grow_atoms(image: Bytes, valid: Flags, smallest: int) -> Labels:
     """In each round, every atom under `smallest` pixels joins the neighbour that adds least error.
 
-    Ties go to the neighbour that starts first in raster order. `valid` must be False all round the
-    edge. Returns an id per atom, and 0 for no data.
+    Ties go to the neighbour that starts first in raster order, but equal pixels all join, or a flat
+    area would fall into strips. `valid` must be False all round the edge. Returns an id per atom,
+    and 0 for no data.
     """
     atoms = np.arange(valid.size, dtype=np.int32).reshape(valid.shape) * valid
     area, sums = np.ones(valid.size, np.int64), image.reshape(valid.size, -1)
     while True:
         choices = np.full(len(area), ABSENT, np.int64)
-        pairs = np.empty((len(area), 2), np.int32)
+        pairs = np.empty((3 * len(area), 2), np.int32)
         joins = _choose(atoms.ravel(), atoms.shape[1], area, sums, smallest, choices, pairs)
         if not joins:
             return atoms
@@ -43,7 +44,8 @@ def _choose(
     choices: Totals,
     pairs: Indices,
 ) -> int:
-    """List each undersized atom with its choice of neighbour, and count them."""
+    """List the pairs that join, and count them: up to a choice and two equal pixels an atom."""
+    joins = 0
     for pixel in range(len(atoms) - width):
         for step in (1, width):
             here, there = unsigned(atoms[pixel]), unsigned(atoms[unsigned(pixel + step)])
@@ -51,7 +53,9 @@ def _choose(
                 error = union_error(area, sums, here, there)
                 choices[here] = min(choices[here], make_key(0, error, np.int64(there)))
                 choices[there] = min(choices[there], make_key(0, error, np.int64(here)))
-    joins = 0
+                if error == 0 and area[here] + area[there] == 2:
+                    pairs[unsigned(joins), 0], pairs[unsigned(joins), 1] = here, there
+                    joins += 1
     for atom in range(len(area)):
         pairs[unsigned(joins), 0], pairs[unsigned(joins), 1] = atom, key_item(choices[atom])
         joins += (area[atom] < smallest) & (choices[atom] != ABSENT)

@@ -4,6 +4,7 @@ A tile sees a margin round its core, so it finds the atoms that the whole image 
 reports the pieces of those atoms in its core, and which of them go on into the next tiles.
 """
 
+import mmap
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from segtool.pipelines.describe import (
 from segtool.pipelines.thinning import MOST_ATOMS, THINNED_ABOVE, thinning_numbers
 from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import Scene, whole
-from segtool.structures.arrays import Indices, Labels, Totals
+from segtool.structures.arrays import Array, Indices, Labels, Totals
 from segtool.structures.boundaries import Boundaries, find_boundaries, pair_keys
 from segtool.structures.pieces import label_pieces
 from segtool.structures.region_graph import RegionGraph, contract, measure_regions
@@ -33,6 +34,7 @@ from segtool.structures.union_find import number_groups, renumber
 MARGIN = 48
 ALIGNMENT = 16  # so that every tile's pyramid has its pixels in the same places
 AUTO_SIZE = 1024  # a tile's arrays then stay in the processor's cache
+_LEAST_MAPPED_BYTES = 1 << 17  # a process may have only some 65,000 mappings
 
 
 class Seams(NamedTuple):
@@ -135,7 +137,10 @@ def cut_pieces(ids: Labels, core: Tile, origin: tuple[int, int], image_width: in
 
 def join_tiles(make: Callable[[Tile], TileGraph], tiles: Sequence[Tile], work: Work) -> Description:
     """Make each tile's graph, and number the pieces that meet at a seam as one atom."""
-    parts = list(work.over_tiles(make, tiles))
+    parts = [
+        part._replace(graph=RegionGraph._make(map(_in_own_pages, part.graph)))
+        for part in work.over_tiles(make, tiles)
+    ]
     offsets = np.cumsum([0, *(len(part.first_pixels) for part in parts)], dtype=np.int32)
     place = {tile.origin: index for index, tile in enumerate(tiles)}
     same = [np.stack([offsets[:-1], 0 * offsets[:-1]], axis=1)]  # every tile's "no data"
@@ -160,3 +165,16 @@ def join_tiles(make: Callable[[Tile], TileGraph], tiles: Sequence[Tile], work: W
     graphs = [part.graph for part in parts]
     parts.clear()
     return Description(atoms, contract(graphs, tables))
+
+
+def _in_own_pages(table: Array) -> Array:
+    """A copy whose memory goes back to the system when it is dropped.
+
+    The allocator would keep that of the tiles' graphs, beside the whole graph that replaces them.
+    """
+    if table.nbytes < _LEAST_MAPPED_BYTES:
+        return table
+    pages = mmap.mmap(-1, table.nbytes, access=mmap.ACCESS_COPY)
+    copy = np.frombuffer(pages, table.dtype).reshape(table.shape)
+    copy[:] = table
+    return copy

@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 MOST_STREAMED_MEGAPIXELS = 2000  # keeps every count of pixels within 32 bits
 
 # A streamed image needs room for its windows, and for a region graph that grows with its area.
-_WINDOW_BYTES = 10**9
+# The graph grows fastest until it is thinned, which the fixed part has to cover.
+_WINDOW_BYTES = 13 * 10**8
 _GRAPH_BYTES_PER_PIXEL = 7
 _PRETRAINED_BYTES = 10**9  # PyTorch and DINOv2, in each worker of `deep`
 

@@ -137,10 +137,7 @@ def cut_pieces(ids: Labels, core: Tile, origin: tuple[int, int], image_width: in
 
 def join_tiles(make: Callable[[Tile], TileGraph], tiles: Sequence[Tile], work: Work) -> Description:
     """Make each tile's graph, and number the pieces that meet at a seam as one atom."""
-    parts = [
-        part._replace(graph=RegionGraph._make(map(_in_own_pages, part.graph)))
-        for part in work.over_tiles(make, tiles)
-    ]
+    parts = [_releasable(part) for part in work.over_tiles(make, tiles)]
     offsets = np.cumsum([0, *(len(part.first_pixels) for part in parts)], dtype=np.int32)
     place = {tile.origin: index for index, tile in enumerate(tiles)}
     same = [np.stack([offsets[:-1], 0 * offsets[:-1]], axis=1)]  # every tile's "no data"
@@ -167,11 +164,16 @@ def join_tiles(make: Callable[[Tile], TileGraph], tiles: Sequence[Tile], work: W
     return Description(atoms, contract(graphs, tables))
 
 
-def _in_own_pages(table: Array) -> Array:
-    """A copy whose memory goes back to the system when it is dropped.
+def _releasable(part: TileGraph) -> TileGraph:
+    """With a graph whose memory goes back to the system when it is dropped.
 
     The allocator would keep that of the tiles' graphs, beside the whole graph that replaces them.
     """
+    tables: Sequence[Array] = part.graph
+    return part._replace(graph=RegionGraph._make(map(_in_own_pages, tables)))
+
+
+def _in_own_pages(table: Array) -> Array:
     if table.nbytes < _LEAST_MAPPED_BYTES:
         return table
     pages = mmap.mmap(-1, table.nbytes, access=mmap.ACCESS_COPY)

@@ -87,7 +87,7 @@ def _flood(
     # A wave first claims its free neighbours, and then sorts them: those above the level wait, and
     # the rest are the next wave. Neither test can be predicted, so no branch depends on them.
     for level in range(LEVELS):
-        first, last, top = np.int64(start[level]), np.int64(end[level]), np.int64(start[LEVELS])
+        first, last, top = int(start[level]), int(end[level]), int(start[LEVELS])
         while first < last:
             claimed = top
             for position in range(first, last):

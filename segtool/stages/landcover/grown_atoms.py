@@ -22,7 +22,8 @@ def grow_atoms(image: Bytes, valid: Flags, smallest: int) -> Labels:
     and 0 for no data.
     """
     atoms = np.arange(valid.size, dtype=np.int32).reshape(valid.shape) * valid
-    area, sums = np.ones(valid.size, np.int64), image.reshape(valid.size, -1)
+    area = np.ones(valid.size, np.int64)
+    sums: Array = image.reshape(valid.size, -1)
     while True:
         choices = np.full(len(area), ABSENT, np.int64)
         pairs = np.empty((3 * len(area), 2), np.int32)
@@ -51,8 +52,8 @@ def _choose(
             here, there = unsigned(atoms[pixel]), unsigned(atoms[unsigned(pixel + step)])
             if (here != there) & (min(here, there) > 0) & (min(area[here], area[there]) < smallest):
                 error = union_error(area, sums, here, there)
-                choices[here] = min(choices[here], make_key(0, error, np.int64(there)))
-                choices[there] = min(choices[there], make_key(0, error, np.int64(here)))
+                choices[here] = min(choices[here], make_key(0, error, int(np.int64(there))))
+                choices[there] = min(choices[there], make_key(0, error, int(np.int64(here))))
                 if error == 0 and area[here] + area[there] == 2:
                     pairs[unsigned(joins), 0], pairs[unsigned(joins), 1] = here, there
                     joins += 1

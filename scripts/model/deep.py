@@ -109,7 +109,7 @@ def make_lesson(view, head, depth):
 class Stakes(Overlaps):
     """In place of a pair's target: what would be lost by merging it, and by keeping it apart."""
 
-    def pair_targets(self, pairs, length):
+    def pair_targets(self, pairs, length, *, is_scene):
         distinct, area = self.distinctness(pairs)
         usual, anyone, line = distinct.mean(axis=1), distinct.max(axis=1), BOUNDARY_WORTH * length
         merged = LOST_AREA * area * usual + LOST_LINE * line * anyone

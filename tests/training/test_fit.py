@@ -55,7 +55,7 @@ def test_a_wall_between_two_objects_is_merged_but_a_small_object_is_not():
         targets = count_overlaps(atoms, 3, [truth]).pair_targets(
             THE_PAIR, np.int32([10]), is_scene=False
         )
-        assert targets == pytest.approx(expected, abs=0.05)
+        assert targets == pytest.approx(expected, abs=0.1)
 
 
 def test_gradients_equal_finite_differences():

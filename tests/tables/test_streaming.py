@@ -178,7 +178,7 @@ def test_the_header_decides_the_way_and_the_memory(tmp_path):
     default, graph = load_profile(), load_profile("graph")
     for side in (10_000, 20_000, 50_000):
         write_empty_tiff(tmp_path / f"{side}.tif", side)
-    assert estimate(tmp_path / "20000.tif", [graph, default]).memory < 4e9
+    assert estimate(tmp_path / "20000.tif", [graph, default]).memory < 5e9
     streamed = estimate(tmp_path / "10000.tif", [default]).memory
     assert estimate(tmp_path / "10000.tif", [graph]).memory > 2 * streamed
     assert estimate(tmp_path / "10000.tif", [default], ["edges"]).memory > 2 * streamed

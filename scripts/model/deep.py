@@ -2,7 +2,8 @@
 
 python -m scripts.model.deep DATA_FOLDER [CACHE_FOLDER]
 
-The cache keeps what does not depend on `builtin`: the patches' features and the heads.
+The cache keeps what does not depend on `builtin`: the patches' features and the heads. Delete its
+heads after changing how they are fitted.
 """
 
 import sys
@@ -15,22 +16,20 @@ import torch
 from tqdm import tqdm
 
 from scripts.model import patch_head
+from scripts.model.feature_cache import features_cached_in
 from scripts.reproduce.study import ROOT, validation_set
 from segtool.pipelines import dinov2
-from segtool.pipelines.deep import Patches, describe_by_patches, patch_grid, patch_pitch
-from segtool.pipelines.describe import Recipe, describe
+from segtool.pipelines.deep import patch_grid, patch_pitch
+from segtool.pipelines.describe import Recipe
 from segtool.pipelines.model import deep_bytes, load_model
-from segtool.pipelines.tiles import split
-from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import prepare
-from segtool.profiles.layers import PACKAGE
 from segtool.profiles.load import load_profile
-from segtool.stages.deep.head import patch_maps
+from segtool.profiles.models import builtin_models
 from segtool.stages.learned.feature_names import PAIR_FEATURES, PATCH_LAYERS, PATCH_PAIR_FEATURES
 from segtool.stages.learned.network import Deep, Head, widened
-from segtool.training.deep import lesson_of
+from segtool.training.deep import describe_example, lesson_of
 from segtool.training.examples import pieces
-from segtool.training.fit import Example, pair_samples, recipe_for
+from segtool.training.fit import Example, pair_samples
 from segtool.training.optimiser import Descent, Samples, distil, fit_network
 from segtool.training.targets import BOUNDARY_WORTH, Overlaps
 
@@ -39,71 +38,58 @@ MIRRORED_PATCHES = 540  # a second view of each photograph, which also teaches a
 FOLDS = 2
 ROUNDS, PAIRS_PER_CUT = 2, 64
 PAIRS = Descent(steps=4000, rate=3e-3, decay=1.5)
-COMMITTEE, DISTILLING = 2, Descent(steps=6000, rate=3e-3, decay=0.05, jitter=0.03)
+# One fit's luck moves boundary F by 0.01, so the last network learns the mean of several.
+COMMITTEE, DISTILLING = 3, Descent(steps=8000, rate=3e-3, decay=0.05, jitter=0.03)
 # What a false merge costs against a false split: in area, and in boundary. They set the balance
 # between the variation of information and boundary F, and were chosen on the validation set.
-LOST_AREA, LOST_LINE = 0.4, 1.1
+LOST_AREA, LOST_LINE = 0.4, 1.2
 CACHE = ROOT / ".venv/deep-cache"
 
 
 class View(NamedTuple):
     example: Example
-    features: np.ndarray
-    fold: int
+    patches: int
+    fold: int  # the same for both views of a photograph
+
+    def features(self, depth):
+        image = self.example.image
+        grid = patch_grid(image.shape, patch_pitch(image.shape, self.patches, is_scene=True))
+        return dinov2.patch_features(image.pixels, grid, depth)
 
 
-def cached_features(cache, name, pixels, patches):
-    path = cache / f"{name}.npy"
-    if not path.exists():
-        grid = patch_grid(pixels.shape[:2], patch_pitch(pixels.shape[:2], patches, is_scene=True))
-        np.save(path, np.float16(dinov2.patch_features(pixels, grid, PATCH_LAYERS[-1])))
-    return np.load(path, mmap_mode="r")
-
-
-def training_views(data, cache):
+def training_views(data):
     settings, views = load_profile().input, []
-    photographs = validation_set(data / "bsds500/train", None)
-    for number, photograph in enumerate(tqdm(photographs, disable=None)):
-        for step, patches, suffix in ((1, PATCHES, ""), (-1, MIRRORED_PATCHES, "-mirrored")):
+    for number, photograph in enumerate(validation_set(data / "bsds500/train", None)):
+        for step, patches in ((1, PATCHES), (-1, MIRRORED_PATCHES)):
             pixels = np.ascontiguousarray(photograph.pixels[:, ::step])
-            name = f"{Path(photograph.name).stem}-{patches}{suffix}"
             truths = tuple(np.uint16(pieces(each[:, ::step])) for each in photograph.truth.labels)
             image = prepare(pixels, None, settings, colour=True)
             example = Example(image, truths, np.broadcast_to(0, image.shape), is_scene=True)
-            views.append(
-                View(example, cached_features(cache, name, pixels, patches), number % FOLDS)
-            )
+            views.append(View(example, patches, number % FOLDS))
     return views
-
-
-def to_depth(features, depth):
-    return np.float32(features[:, :, : PATCH_LAYERS.index(depth) + 1])
 
 
 def fit_heads(views, depth, cache):
     """For each fold a head that has not seen it, and then one that has seen all."""
     paths = [cache / f"head-{depth}-{fold}.npz" for fold in range(FOLDS + 1)]
     if not all(path.exists() for path in paths):
-        axes = patch_head.principal_axes([view.features for view in views])
+        progress = tqdm(views, "Features", disable=None)
+        axes = patch_head.principal_axes(view.features(PATCH_LAYERS[-1]) for view in progress)
         lessons = [
-            patch_head.make_lesson(axes, to_depth(view.features, depth), view.example.truths)
+            patch_head.make_lesson(axes, view.features(depth), view.example.truths)
             for view in views
         ]
-        for fold, path in enumerate(paths):
+        for fold, path in enumerate(tqdm(paths, "Heads", disable=None)):
             seen = [each for each, view in zip(lessons, views, strict=True) if view.fold != fold]
             np.savez(path, *patch_head.fit_head(seen).head(axes))
     return [Head(*np.load(path).values()) for path in paths]
 
 
 def make_lesson(view, head, depth):
-    profile, model, example = load_profile(), load_model("builtin"), view.example
-    recipe = recipe_for(example, Recipe(profile.watershed, profile.edges, model.edges), model.maps)
-    maps, whole = (
-        patch_maps(head, to_depth(view.features, depth)),
-        split(example.image.shape, "auto"),
-    )
-    patches = Patches(whole, whole, lambda _: maps, True, Work())
-    return lesson_of(example, describe_by_patches(describe(example.image, recipe), patches, model))
+    profile, builtin = load_profile(), load_model("builtin")
+    model = builtin._replace(deep=Deep(view.patches, depth, head, builtin.pairs))
+    recipe = Recipe(profile.watershed, profile.edges)
+    return lesson_of(view.example, describe_example(view.example, recipe, model))
 
 
 class Stakes(Overlaps):
@@ -147,21 +133,22 @@ def fit_pairs(lessons):
 def fit_deep(views, depth, cache):
     """The pair network sees the maps of heads that have not seen the photograph, as it will."""
     *blind, head = fit_heads(views, depth, cache)
-    lessons = [make_lesson(view, blind[view.fold], depth) for view in tqdm(views, disable=None)]
+    progress = tqdm(views, "Regions", disable=None)
+    lessons = [make_lesson(view, blind[view.fold], depth) for view in progress]
     return Deep(PATCHES, depth, head, fit_pairs(lessons))
 
 
-def prepare_process(cache):
+def use_one_thread():
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    cache.mkdir(parents=True, exist_ok=True)
 
 
 def main(data, cache=CACHE):
-    prepare_process(cache)
-    deep = fit_deep(training_views(data, cache), DEPTH, cache)
-    (PACKAGE / "pipelines/deep-model.npz").write_bytes(deep_bytes(deep))
+    use_one_thread()
+    with features_cached_in(cache):
+        deep = fit_deep(training_views(data), DEPTH, cache)
+    builtin_models()["deep"].write_bytes(deep_bytes(deep))
 
 
 if __name__ == "__main__":

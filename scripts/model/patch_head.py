@@ -12,8 +12,8 @@ from segtool.evaluation.boundaries import touches_another
 from segtool.stages.deep import head as sizes
 from segtool.stages.deep.head import Head, head_inputs
 
-EPOCHS, RATE, DECAY = 6, 4e-3, 0.1
-DROPOUT = 0.2
+EPOCHS, RATE, DECAY = 12, 4e-3, 0.1
+DROPOUT = 0.1
 COMPARED_CELLS = 320  # in a step, each with each
 REACH = 0.2  # of the image's side. Only neighbours merge, so farther pairs count for less.
 
@@ -82,10 +82,9 @@ def as_stored(weights):
 
 def principal_axes(grids):
     """Of each layer, scaled alike so that the mean variance along them is 1."""
-    patches = np.concatenate([grid.reshape(-1, *grid.shape[2:])[::7] for grid in grids])
+    patches = np.concatenate([each.reshape(-1, *each.shape[2:])[::7].copy() for each in grids])
     layers = []
     for layer in np.moveaxis(patches, 1, 0):
-        layer = np.float32(layer)
         mean = layer.mean(axis=0)
         variances, axes = np.linalg.eigh(np.cov(layer - mean, rowvar=False, dtype=np.float32))
         axes = axes[:, : -sizes.AXES - 1 : -1] / np.sqrt(variances[-sizes.AXES :].mean())

@@ -3,6 +3,7 @@
 Only this module imports PyTorch, and only `fetch` uses the network.
 """
 
+import contextlib
 import functools
 import hashlib
 import importlib.util
@@ -78,9 +79,10 @@ def patch_features(pixels: Bytes, grid: tuple[int, int], depth: int) -> Floats:
         network = _load(depth)
     import torch
 
-    torch.set_num_threads(1)  # It is per thread. More would make the rounding depend on -j.
     image = (resized(pixels, (PATCH * grid[0], PATCH * grid[1])) - _MEAN) / _DEVIATION
-    with torch.inference_mode():
+    with torch.inference_mode(), contextlib.ExitStack() as afterwards:
+        afterwards.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)  # It is per thread. More would make the rounding depend on -j.
         batch = torch.from_numpy(image).permute(2, 0, 1)[None].to(network.device)
         layers = torch.cat(network(batch).feature_maps).permute(2, 3, 0, 1)
         return np.ascontiguousarray(torch.nn.functional.normalize(layers, dim=-1).cpu().numpy())
@@ -92,14 +94,21 @@ def _load(depth: int) -> Any:
     import torch
     import transformers
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    network = transformers.Dinov2Backbone.from_pretrained(
-        folder,
-        use_safetensors=True,
-        local_files_only=True,
-        num_hidden_layers=depth,
-        out_indices=[layer for layer in PATCH_LAYERS if layer <= depth],
-    )
+    log = transformers.logging
+    with contextlib.ExitStack() as afterwards:  # A caller in Python may have its own settings.
+        afterwards.callback(log.set_verbosity, log.get_verbosity())
+        afterwards.callback(log.set_tqdm_hook, log.set_tqdm_hook(_without_bar))
+        log.set_verbosity_error()  # or it lists the layers that are left out
+        network = transformers.Dinov2Backbone.from_pretrained(
+            folder,
+            use_safetensors=True,
+            local_files_only=True,
+            num_hidden_layers=depth,
+            out_indices=[layer for layer in PATCH_LAYERS if layer <= depth],
+        )
     device = torch.accelerator.current_accelerator(check_available=True)
     return network.to(device or "cpu").eval()
+
+
+def _without_bar(bar: Callable[..., Any], arguments: tuple[Any], options: dict[str, Any]) -> Any:
+    return bar(*arguments, **options | {"disable": True})

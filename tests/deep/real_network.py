@@ -10,6 +10,7 @@ import distributed
 import numpy as np
 import pytest
 import torch
+import transformers
 from numpy.testing import assert_allclose, assert_array_equal
 
 from scripts.model.patch_head import Network
@@ -45,6 +46,7 @@ def assert_wrote(result, out, expected):
 def test_the_first_run_downloads_it_and_says_so(tmp_path, expected):
     result = run(tmp_path / "out", "-j", "2", HF_HUB_CACHE=tmp_path / "cache")
     assert "Downloading facebook/dinov2-small" in result.stderr
+    assert "Loading weights" not in result.stderr
     assert_wrote(result, tmp_path / "out", expected)
 
 
@@ -75,6 +77,16 @@ def test_it_splits_photographs_more_as_people_do(data):
         for name in ("deep", "default")
     )
     assert deep < default - 0.05
+
+
+def test_it_leaves_a_callers_settings_alone():
+    dinov2._load.cache_clear()
+    torch.set_num_threads(3)
+    transformers.logging.set_verbosity_warning()
+    grey = read_rgb(PHOTOGRAPHS[0])[:, :, :1]
+    assert dinov2.patch_features(grey, (2, 3), 6).shape == (2, 3, 2, 384)
+    assert torch.get_num_threads() == 3
+    assert transformers.logging.get_verbosity() == transformers.logging.WARNING
 
 
 def test_the_head_computes_in_numpy_what_it_was_fitted_to_in_pytorch():

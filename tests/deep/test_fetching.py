@@ -20,7 +20,10 @@ def images(tmp_path, monkeypatch):
         cv2.imwrite(f"{folder}/a.png", np.eye(40, dtype=np.uint8))
 
 
-@pytest.mark.parametrize("command", ["run images", "train images --truth truth"])
+@pytest.mark.parametrize(
+    "command",
+    ["run images", "train images --truth truth", "sweep images --vary merge.detail=0.4,0.6"],
+)
 def test_without_the_extra_a_command_stops_before_any_work(monkeypatch, command):
     monkeypatch.setitem(sys.modules, "torch", None)
     assert "pip install 'segtool[deep]'" in segtool(f"{command} -o out -p deep", status=2).stderr

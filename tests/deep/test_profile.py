@@ -130,18 +130,19 @@ def test_the_memory_budget_counts_the_network():
     assert deep.memory > default.memory + 500e6
 
 
-def test_a_saved_model_outlives_the_built_in_ones(monkeypatch):
+def test_a_saved_model_needs_no_built_in_one(monkeypatch):
     Path("own.npz").write_bytes(model_bytes(load_model("deep")))
-    own = AS_SCENE | {"merge.model": "own.npz"}
-    labels, digest = (
-        segment(patchwork(), "deep", AS_SCENE).labels,
-        profile_digest(load_profile("deep")),
-    )
+    own = {"merge.model": "own.npz"}
+    scene, field = segment(patchwork(), "deep", AS_SCENE), segment(patchwork(), "deep", own)
+    monkeypatch.setattr("segtool.pipelines.model._builtin", pytest.fail)
+    assert_array_equal(segment(patchwork(), "deep", own | AS_SCENE).labels, scene.labels)
+    assert_array_equal(segment(patchwork(), "deep", own).labels, field.labels)
+
+
+def test_a_new_model_for_default_makes_deeps_results_stale(monkeypatch):
+    digest = profile_digest(load_profile("deep"))
     monkeypatch.setitem(models.builtin_models(), "builtin", models.builtin_models()["objects"])
     assert profile_digest(load_profile("deep")) != digest
-    assert models.is_deep(load_profile("default", own))
-    assert_array_equal(load_model("own.npz").maps[0], load_model("deep").maps[0])
-    assert_array_equal(segment(patchwork(), "default", own).labels, labels)
 
 
 def test_a_model_with_a_head_of_the_wrong_shape_is_refused():

@@ -54,7 +54,7 @@ USUAL_PARTS = {
     "video": stacks.video,
 }
 PARTS = USUAL_PARTS | {"huge": commands.huge, "many": commands.many, "long": stacks.long_video}
-PARTS["deep"] = deep.deep
+PARTS |= {"deep": deep.deep, "deep-training": deep.training}  # which need the extra
 
 
 @click.command()
@@ -64,7 +64,7 @@ PARTS["deep"] = deep.deep
 @click.option("--write", is_flag=True, help="Put the tables into docs/benchmarks.md too.")
 @click.option("--no-avx512", is_flag=True, help="Run as on a processor that has only AVX2.")
 def main(data: Path, parts: tuple[str, ...], quick: bool, write: bool, no_avx512: bool) -> None:
-    """Print Markdown tables. The parts `huge`, `many`, `long` and `deep` run only when named."""
+    """Print Markdown tables. `huge`, `many`, `long` and the `deep` parts run only when named."""
     for needed in ("bsds500", "nuclei", "files"):
         if not (data / needed).is_dir():
             raise click.UsageError(f"{data} has no folder {needed}.")

@@ -8,7 +8,7 @@ DATA ?= ../shared/data
 DEMO := .venv/demo
 DEV := .venv/dev
 
-.PHONY: demo test lint czi benchmark reproduce deep model clean
+.PHONY: demo test lint czi benchmark reproduce manual deep model clean
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/segtool run sample_images -o out
@@ -32,6 +32,9 @@ benchmark: $(DEV)/ready
 
 reproduce: $(DEV)/ready
 	$(DEV)/bin/python -m scripts.reproduce "$(DATA)" $(ARGS)
+
+manual: deep
+	$(DEV)/bin/python -m scripts.manual $(ARGS)
 
 deep: $(DEV)/ready
 	$(DEV)/bin/python -m pip install --quiet torch==2.16.0 transformers==5.27.1

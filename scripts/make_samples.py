@@ -1,6 +1,6 @@
 """Write the sample images: `python scripts/make_samples.py [FOLDER]`. Needs scikit-image.
 
-Their sources and terms are in docs/samples.md.
+Their sources and terms are in docs/development.md.
 """
 
 import sys

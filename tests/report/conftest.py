@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from scripts.report_screenshot import PROGRAMS, launch
+from scripts.manual.report_screenshot import PROGRAMS, launch
 from tests.tables.conftest import segtool, sources  # noqa: F401
 
 

@@ -1,4 +1,4 @@
-"""Remake docs/images/report.jpg from the sample images: python scripts/report_screenshot.py"""
+"""Photograph the report of the sample images in a browser."""
 
 import contextlib
 import shutil
@@ -10,7 +10,8 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-ROOT = Path(__file__).parent.parent
+from scripts.manual.guides import ROOT
+
 _OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -31,7 +32,7 @@ def launch(name: str = "chromium") -> Iterator[Browser]:
         browser.close()
 
 
-def main() -> None:
+def draw_report() -> None:
     with tempfile.TemporaryDirectory() as folder, launch() as browser:
         out = Path(folder, "samples")
         for arguments in (["run", str(ROOT / "sample_images"), "-o"], ["report"]):
@@ -43,7 +44,3 @@ def main() -> None:
         )
         page.wait_for_load_state("networkidle")
         page.screenshot(path=ROOT / "docs/images/report.jpg", quality=88)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""Makes the example files, printed output and pictures of the manual."""

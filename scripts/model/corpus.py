@@ -31,6 +31,7 @@ OBJECTS = {
     "shapes": 0.03,
     "curves": 0.035,
     "empty_field": 0.02,
+    "dish_on_bench": 0.05,
 }
 DEFAULT = {
     **{name: 0.56 * share for name, share in OBJECTS.items()},
@@ -54,6 +55,7 @@ GENERATED = {
     "tissue": (mosaics.tissue, 900),
     "grains": (mosaics.grains, 900),
     "sketch": (scenes.sketch, 200),
+    "dish_on_bench": (fields.dish_on_bench, 700),
 }
 SCENES = ("photographs", "page")  # whose regions are not objects to count
 FLAT = ("shapes", "curves", "rings", "sketch")

@@ -353,6 +353,25 @@ def field(rng, shape):
     return pixels, labels
 
 
+def dish_on_bench(rng, shape):
+    """A few objects on a clean dish, beside a bench whose grain could pass for packed ones."""
+    radius, colourful = log_uniform(rng, 5, 16), rng.choice([0, 0, rng.uniform(0.1, 1)])
+    outside = vessel(rng, shape, 1) + rng.uniform(0, 0.45) * min(shape)
+    labels, depth = scattered(rng, shape, radius, outside < -1)
+    if labels.max() < 5:  # such a dish would itself be an object
+        labels[:], outside[:] = 0, 1
+    image = ground(rng, shape, radius, colourful) / 3
+    image += paint_objects(rng, labels, depth, radius, colourful)
+    size = log_uniform(rng, 1, 6)
+    grain = mottle(rng, shape, size) + rng.uniform(0, 0.6) * mottle(rng, shape, size / 2)
+    bench = rng.choice([-1, 1]) * rng.uniform(0.5, 1.6) + log_uniform(rng, 0.06, 0.5) * grain
+    image = np.where(outside[:, :, None] > 0, bench[:, :, None] * _hue(rng, colourful), image)
+    labels[outside > 0] = SURROUND
+    image = blur(image, log_uniform(rng, 0.4, 2))
+    span = rng.uniform(100, 250)
+    return (image - image.min()) * span / np.ptp(image) + rng.uniform(0, 255 - span), labels
+
+
 def empty_field(rng, shape):
     """Nothing but light, grain and noise, at any contrast."""
     image = rng.uniform(20, 235, rng.choice([1, 3])) * np.ones((*shape, 3))

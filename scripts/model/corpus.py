@@ -17,7 +17,7 @@ from segtool.training.augment import log_uniform, random_exposure, random_view
 # Each source's share of the views. `objects` takes only what is freely licensed.
 OBJECTS = {
     "nuclei": 0.18,
-    "particles": 0.17,
+    "particles": 0.2,
     "cells": 0.12,
     "axons": 0.05,
     "powder": 0.035,
@@ -25,13 +25,13 @@ OBJECTS = {
     "field": 0.25,
     "tissue": 0.07,
     "grains": 0.07,
-    "monolayer": 0.05,
+    "monolayer": 0.06,
     "fluorescent_cells": 0.01,
     "stained_cells": 0.02,
     "shapes": 0.03,
     "curves": 0.035,
-    "empty_field": 0.02,
-    "dish_on_bench": 0.05,
+    "empty_field": 0.05,
+    "dish_on_bench": 0.035,
 }
 DEFAULT = {
     **{name: 0.56 * share for name, share in OBJECTS.items()},
@@ -44,7 +44,7 @@ DEFAULT = {
 }
 GENERATED = {
     "field": (fields.field, 8000),
-    "empty_field": (fields.empty_field, 500),
+    "empty_field": (fields.empty_field, 900),
     "fluorescent_cells": (scenes.fluorescent_cells, 200),
     "stained_cells": (scenes.stained_cells, 300),
     "shapes": (scenes.shapes, 700),
@@ -177,6 +177,8 @@ class Corpus:
             shape = shape or tuple(
                 min(round(zoom * side), 900) for side in labelled.pixels.shape[:2]
             )
+        elif source == "empty_field":
+            scale = log_uniform(rng, 0.8, 4)
         elif source in GENERATED:  # they are drawn at all sizes, so most need little scaling
             scale = np.clip(diameter / labelled.diameter, 0.5, 4)
             if source == "curves":  # a line's size is its width, whatever its length

@@ -378,4 +378,13 @@ def empty_field(rng, shape):
     image *= lighting(rng, shape, rng.choice([0, rng.uniform(0, 0.95)]))[:, :, None]
     grain = mottle(rng, shape, rng.uniform(0.2, 1.8))
     image += rng.choice([0, log_uniform(rng, 0.5, 45)], p=[0.15, 0.85]) * grain[:, :, None]
+    if rng.random() < 0.5:  # a flat picture, whose steps and JPEG blocks show once it is stretched
+        gain = log_uniform(rng, 2, 25)
+        noise = rng.choice([0, 1, 1, 1]) * log_uniform(rng, 0.5, 3) * rng.normal(size=(*shape, 1))
+        slope = rng.uniform(0, 200) / gain * lighting(rng, shape, 0.9)[:, :, None]
+        flat = np.rint(100 + slope + noise * rng.normal(1, rng.choice([0, 0.6]), image.shape))
+        if rng.random() < 0.75:
+            quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 96))]
+            flat = cv2.imdecode(cv2.imencode(".jpg", np.uint8(flat), quality)[1], cv2.IMREAD_COLOR)
+        image = 128 + gain * (flat - flat.mean())
     return np.rint(image).clip(0, 255).astype(np.uint8), np.zeros(shape, np.int32)

@@ -133,7 +133,8 @@ def _probes(pyramid: Pyramid, halvings: int) -> tuple[list[Tile], Array]:
     tiles = split(pyramid.shape(halvings), PROBE_SIDE)
     rows = len({tile.rows.start for tile in tiles})
     small = pyramid.held(max(halvings + 1, pyramid.first_held))  # which hides noise
-    grey = fill_no_data(small.pixels, small.valid).sum(axis=2, dtype=np.float32)
+    bands = np.moveaxis(fill_no_data(small.pixels, small.valid), 2, 0)
+    grey = np.asarray(sum(bands, np.float32(0)))  # NumPy's own sum is slow along so short an axis
     energy = np.square(cv2.Laplacian(grey, -1))
     ratio = small.shape[0] / pyramid.shape(halvings)[0]
     starts = [

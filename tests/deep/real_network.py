@@ -34,7 +34,7 @@ def run(out, *options, **environment):
 
 @pytest.fixture(scope="module")
 def expected():
-    return {path.stem: segment(read_rgb(path), "deep").labels for path in PHOTOGRAPHS}
+    return {path.name: segment(read_rgb(path), "deep").labels for path in PHOTOGRAPHS}
 
 
 def assert_wrote(result, out, expected):

@@ -4,7 +4,7 @@ pipeline: learned
 min_size: auto      # Smallest region, in pixels. auto: 20 at the working scale.
 merge:
   detail: 0.5       # Towards 0: coarser. Towards 1: finer.
-  model: builtin    # Or objects, or a model file written by `segtool train`.
+  model: builtin    # Or objects, deep, or a model file written by `segtool train`.
 scale:
   diameter: auto    # The usual width of an object, in pixels. It fixes the working scale.
   reduce: auto      # Merge large images at a reduced size: always, never, or auto (by content).

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from scripts.object_sets import labelled_images
 from segtool.pipelines.describe import Recipe, describe
 from segtool.pipelines.model import load_model
 from segtool.pipelines.working_image import prepare
@@ -12,6 +13,7 @@ from segtool.stages.learned import channels as ch
 from segtool.stages.learned import region_cues as cues
 from segtool.stages.learned.colour import colour_axes
 from segtool.stages.learned.distinctness import merge_by_distinctness, pair_features
+from segtool.stages.learned.maps import MapNetwork
 from segtool.stages.learned.network import Network, layer_shapes, logits
 from segtool.structures.boundaries import pair_keys
 from segtool.structures.region_graph import contract
@@ -83,3 +85,14 @@ def test_the_cost_of_a_merge_is_the_networks_verdict_on_the_regions_measured_afr
         )
         odds = np.exp(logits(model.pairs, pair_features(regions, boundary))[0])
         assert tree.costs[merge] == pytest.approx(odds / (1 + odds), abs=0.01)
+
+
+def test_no_pair_stays_apart_on_a_verdict_from_before_the_background_grew(data):
+    profile, model = load_profile(), load_model("objects")
+    for _, pixels, _ in labelled_images(data / "nuclei"):
+        image = prepare(pixels, None, profile.input, colour=pixels.shape[2] == 3)
+        maps = MapNetwork(model.maps, image.constants.colour_axes)
+        graph = describe(image, Recipe(profile.watershed, profile.edges, model.edges, maps)).graph
+        _, regions = merge_by_distinctness(graph, model.pairs, detail=0.5, min_size=1)
+        verdicts = logits(model.pairs, pair_features(regions, np.arange(len(regions.ends))))
+        assert verdicts.min(initial=0) > -0.01

@@ -10,6 +10,7 @@ from segtool.training.optimiser import Descent
 FIRST_PIXELS, MOST_PIXELS = 1_500_000, 6_000_000  # of views
 FIRST_STEPS, MOST_STEPS = 200, 500  # of the map network
 MAP_RATE = 0.007
+KEPT_FROM_PARTIAL = 0.6  # of the change to the map network, at most
 MASTERED, STRANGE = 0.85, 0.7  # merits of the starting model: from next to no fit, to a full one
 
 FIRM = Schedule(
@@ -60,4 +61,5 @@ def effort_for(planes: int, merit: float | None, *, partial: bool, marks_ground:
         rounds=1,
         background_rounds=1 if marks_ground else 3,
     )
+    tuning = tuning._replace(kept=need * KEPT_FROM_PARTIAL)
     return Effort(schedule, tuning if need > 0.5 else None, is_slight=need < 0.25)

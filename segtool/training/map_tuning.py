@@ -29,12 +29,14 @@ from segtool.training.map_targets import WORTH, halved, true_maps
 
 SIDE, CROPS = 96, 2  # of each step
 UNKNOWN_WEIGHT = 0.1
+MARGIN = 2  # pixels round an outline that count as background
 HUBER = 0.25  # the error from which a distance's loss grows linearly
 
 
 class Tuning(NamedTuple):
     steps: int
     rate: float  # of a step, as a share of the size of a unit's weights
+    kept: float = 1.0  # the share of the change in the weights; less leaves the start more general
 
 
 class Sheet(NamedTuple):
@@ -64,6 +66,7 @@ def tune_maps(
             layers, sizes, momenta, energies, *parts, strict=True
         ):
             _adam_step(layer, reduce(np.add, own), momentum, energy, rate * size)
+    layers = [old + tuning.kept * (new - old) for old, new in zip(start, layers, strict=True)]
     # As in a model file, so that the other networks are fitted to the very maps that they will get.
     return tuple(layer.astype(np.float16).astype(np.float32) for layer in layers)
 
@@ -88,6 +91,9 @@ def _sheet(example: Example, start: Sequence[Floats]) -> Sheet:
         known = (halved((labels != 0) | ground) > 0.9)[..., np.newaxis].repeat(len(maps), axis=2)
         rim = cv2.dilate((labels != 0).view(np.uint8), np.ones((3, 3), np.uint8))
         known[..., BOUNDARY] |= halved(rim) > 0.4
+        # Shown only objects, the maps would learn to see them everywhere, in walls and gaps too.
+        near = cv2.dilate((labels != 0).view(np.uint8), np.ones((2 * MARGIN + 1,) * 2, np.uint8))
+        known[..., [OBJECT, GROUND, DEPTH]] |= halved(near)[..., np.newaxis] > 0.7
         own = trace(start, inputs).maps
         own[..., :TO_CENTRE_X] = expit(own[..., :TO_CENTRE_X])
         trust = np.repeat(own[..., OBJECT, np.newaxis], len(maps), axis=2)

@@ -62,4 +62,4 @@ def effort_for(planes: int, merit: float | None, *, partial: bool, marks_ground:
         background_rounds=1 if marks_ground else 3,
     )
     tuning = tuning._replace(kept=need * KEPT_FROM_PARTIAL)
-    return Effort(schedule, tuning if need > 0.5 else None, is_slight=need < 0.25)
+    return Effort(schedule, tuning if need > 0.5 else None, is_slight=need <= 0.5)

@@ -266,15 +266,21 @@ class _Course:
         if maps and tuning:
             maps = tune_maps(maps, examples, tuning, self.work)
         recipe = Recipe(profile.watershed, profile.edges)
-        model = fit_model(
-            examples,
-            recipe,
-            first,
-            maps,
-            schedule,
-            threads=self.options.threads,
-            advance=listener.advance,
-        )
+        # The pairs that a few outlines decide are mostly distinct. Fitted to those, the pair
+        # network keeps every sliver apart, so the maps alone learn the objects.
+        keeps_pairs = self.partial and self.has_objects and maps is not None
+        if keeps_pairs and not marks_ground:
+            model = first._replace(maps=maps)
+        else:
+            model = fit_model(
+                examples,
+                recipe,
+                first,
+                maps,
+                schedule._replace(rounds=0) if keeps_pairs else schedule,
+                threads=self.options.threads,
+                advance=listener.advance,
+            )
         if first.deep:
             model = model._replace(deep=first.deep)
             model = fit_deep(examples, recipe, model, schedule, self.work, listener.advance)

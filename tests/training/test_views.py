@@ -2,12 +2,17 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import distance_transform_edt
 
 from segtool.evaluation.truth import Truth
+from segtool.pipelines.model import load_model
 from segtool.pipelines.scale import Scale
 from segtool.pipelines.working_image import ArrayPlane, map_plane, whole
 from segtool.profiles.load import load_profile
+from segtool.stages.learned.map_input import OBJECT
+from segtool.training import map_tuning
 from segtool.training.examples import Plane
+from segtool.training.map_targets import WORTH
 from segtool.training.start import SAMPLES_CONTRAST, edge_contrast
 from segtool.training.views import views_of
 
@@ -34,3 +39,14 @@ def test_outlines_of_objects_follow_edges_and_sample_areas_do_not():
     assert edge_contrast(red_squares(SQUARES)) > 2 * SAMPLES_CONTRAST
     is_central = (abs(np.indices(SQUARES.shape) % 32 - 16) < 6).all(axis=0)
     assert edge_contrast(red_squares(SQUARES * is_central)) < SAMPLES_CONTRAST
+
+
+def test_the_margin_of_a_partial_outline_teaches_the_maps_background():
+    rng, scale = np.random.default_rng(0), Scale(1, is_scene=False)
+    outlined = SQUARES * np.isin(SQUARES, (6, 11))
+    example = next(views_of(red_squares(outlined), scale, 1, rng, partial=True)).example
+    sheet = map_tuning._sheet(example, load_model("objects").maps)
+    away = distance_transform_edt(example.background)[::2, ::2]
+    is_taught = sheet.weights[..., OBJECT] > WORTH[OBJECT] / 2
+    assert (sheet.true[is_taught & (away > 0), OBJECT] == 0).sum() > 20
+    assert not is_taught[away > 6].any()

@@ -9,6 +9,7 @@ from scripts.manual import pictures
 from scripts.manual.examples import write_examples
 from scripts.manual.guides import DOCS, ROOT, copy_inputs, printed_by, with_fresh_output
 from scripts.manual.report_screenshot import draw_report
+from scripts.manual.teaching import write_samples
 
 GUIDES = {
     "overview": (ROOT / "README.md", pictures.draw_overview),
@@ -16,6 +17,7 @@ GUIDES = {
     "photographs": (DOCS / "photographs.md", pictures.draw_photographs),
     "remote-sensing": (DOCS / "remote-sensing.md", pictures.draw_land),
     "video": (DOCS / "video.md", pictures.draw_tracks),
+    "teaching": (DOCS / "teaching.md", pictures.draw_teaching),
 }
 OTHER_PICTURES = {"comparison": pictures.draw_comparison, "report": draw_report}
 
@@ -25,6 +27,7 @@ OTHER_PICTURES = {"comparison": pictures.draw_comparison, "report": draw_report}
 def main(parts):
     """Run the guides' commands, and renew their output and the pictures. All, or those named."""
     write_examples()
+    write_samples()
     printed_by("segtool compile", ROOT)  # or the first example would say that it compiles
     for part in parts or (*GUIDES, *OTHER_PICTURES):
         if part in OTHER_PICTURES:

@@ -1,5 +1,7 @@
 """Draw the pictures. A guide's is drawn from the `folder` in which its commands ran."""
 
+import json
+
 import cv2
 import numpy as np
 import pyogrio.raw
@@ -9,12 +11,14 @@ import segtool
 from scripts.benchmark.peers import FELZENSZWALB, OPENCV, PEERS
 from scripts.manual.examples import EXAMPLES
 from scripts.manual.guides import DOCS, ROOT
+from scripts.manual.teaching import SAMPLES, SIDE
 from segtool.evaluation.boundaries import touches_another
 
 PHOTOGRAPHS = ("coffee.jpg", "rocket.jpg", "astronaut.jpg")
 FIELDS = ("coins.png", "nuclei.tif")
 HEIGHT, GAP = 230, 4
 LINE = (0, 255, 255)
+CLASS_COLOURS = {"healthy": (30, 150, 60), "infected": (255, 110, 0), "background": (0, 90, 200)}
 
 
 def read(name):
@@ -113,6 +117,22 @@ def draw_tracks(folder):
             write(frame, text, (int(column) - 5 * len(text), int(row) + 5), (255, 255, 255))
         panels.append(panel(frame, f"Frame {time}", linked[time]))
     save("video.jpg", panels)
+
+
+def draw_teaching(folder):
+    drawn, other = (cv2.imread(SAMPLES / name, cv2.IMREAD_COLOR_RGB) for name in ("a.jpg", "b.jpg"))
+    for shape in json.loads((SAMPLES / "a.json").read_text())["shapes"]:
+        cv2.polylines(drawn, [np.int32(shape["points"])], True, CLASS_COLOURS[shape["label"]], 2)
+    before, after, classes = (
+        output(folder / kind, "b.jpg") for kind in ("first/labels", "out/labels", "out/classes")
+    )
+    palette = np.uint8([(245, 245, 245), CLASS_COLOURS["healthy"], CLASS_COLOURS["infected"]])
+    save(
+        "teaching-before.jpg",
+        [split(other, "b.jpg", before, SIDE), panel(drawn, "What was drawn on a.jpg", height=SIDE)],
+    )
+    taught = counted(other, "b.jpg", after * (classes > 0), SIDE)
+    save("teaching-after.jpg", [taught, panel(palette[classes], "Its classes", height=SIDE)])
 
 
 def draw_comparison():

@@ -34,6 +34,11 @@ def follow(page, *headings):
     return with_fresh_output(sections(page, *headings), Path.cwd())
 
 
+def run_every_block(page, *headings):
+    for commands in re.findall(r"```sh\n([^`]*)```", sections(page, *headings)):
+        printed_by(commands, Path.cwd())
+
+
 def rows(path):
     return list(csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines()))
 
@@ -76,10 +81,20 @@ def test_each_cell_of_the_clip_gets_a_track():
     assert sum(bool(track["parent"]) for track in tracks) == len(parents)
 
 
+def test_twenty_outlines_count_the_cells_of_other_pictures():
+    run_every_block("teaching.md")
+    assert all(int(row["regions"]) > 1.2 * 44 for row in rows("first/summary.csv"))
+    counted = rows("out/classes.csv")
+    assert len(counted) == 3 * 2
+    for row in counted:
+        true = {"healthy": 29, "infected": 15}[row["class"]]
+        assert int(row["count"]) == pytest.approx(true, abs=1)
+    assert Path("better/model.npz").exists()
+
+
 @pytest.mark.skipif(not shutil.which("label-studio-converter"), reason="no label-studio-sdk")
 def test_label_studios_importer_takes_every_polygon():
-    text = sections("report-and-export.md", "Label Studio")
-    printed_by(re.search(r"```sh\n([^`]*)```", text)[1], Path.cwd())
+    run_every_block("report-and-export.md", "Label Studio")
     coco, (task,) = COCO("coins.json"), json.loads(Path("tasks.json").read_text())
     assert task["data"]["image"] == "/data/local-files/?d=sample_images/coins.png"
     shapes = [each["value"] for each in task["annotations"][0]["result"]]

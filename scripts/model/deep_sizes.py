@@ -1,4 +1,4 @@
-"""Plot quality against time for docs/deep.md. A model is fitted at each smaller depth.
+"""Plot quality against time for docs/benchmarks.md. A model is fitted at each smaller depth.
 
 python -m scripts.model.deep_sizes DATA_FOLDER [CACHE_FOLDER]
 """
@@ -63,7 +63,7 @@ def draw_sizes(default, rows):
     pictures.save(ROOT / "docs/images/deep-sizes.png", figure)
     named = {f"{depth}, {patches}": row for (depth, patches), row in rows.items()}
     table = page.table("Layers, patches", {"`default`": default} | named)
-    page.fill_in(ROOT / "docs/deep.md", {"sizes": table})
+    page.fill_in(ROOT / "docs/benchmarks.md", {"sizes": table})
 
 
 def main(data, cache=deep.CACHE):

@@ -56,7 +56,8 @@ def patch_maps(head: Head, patches: Floats) -> PatchMaps:
         np.ascontiguousarray(inputs[:, :, start : start + KEPT_AXES])
         for start in range(0, len(LAYERS) * AXES, AXES)
     )
-    appearance = np.dstack([cv2.resize(each, cells.shape[1::-1]) for each in kept])
+    enlarged = [cv2.resize(each, cells.shape[1::-1]) for each in kept]
+    appearance = np.concatenate(enlarged, axis=2, dtype=np.float32)
     lines = _spread(_apply(head.lines, units), STEPS)
     return PatchMaps(cells[:, :, :EMBEDDING], cells[:, :, EMBEDDING:], appearance, lines)
 

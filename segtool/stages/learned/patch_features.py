@@ -29,13 +29,13 @@ ALL_BOUNDARY_CUES = EMBEDDING_SLOPE + 1
 
 
 def has_patch_cues(graph: RegionGraph) -> bool:
-    return graph.region_cues.shape[1] > REGION_CUES
+    return bool(graph.region_cues.shape[1] > REGION_CUES)
 
 
 def appearance(regions: RegionGraph) -> Floats:
     """For each region from 1, its mean along each kept axis."""
     cues = regions.region_cues[1:]
-    return cues[:, APPEARANCE:] / cues[:, WEIGHT, None].clip(np.float32(1e-6))
+    return np.asarray(cues[:, APPEARANCE:] / cues[:, WEIGHT, None].clip(1e-6), np.float32)
 
 
 @helper

@@ -10,7 +10,7 @@ from scripts.benchmark.bench import table, timed, warm_up
 from scripts.benchmark.peers import OPENCV, OTSU, PEERS
 from scripts.object_sets import CHANGES, SIX, UNSEEN, labelled_images, objects_f1
 from segtool.evaluation.overlap import object_f1, overlap_table
-from segtool.pipelines.working_image import prepare
+from segtool.pipelines.working_image import to_working_image
 from segtool.profiles.load import load_profile
 
 PROFILES = ("objects", "default")
@@ -19,7 +19,9 @@ MOST_CHANGED_PIXELS = 300_000  # of an image that is then made 36 times as large
 
 def _scores(pixels, truth):
     """Each row's F1 and seconds. The peers are given the 8-bit image that segtool works on."""
-    eight_bits = prepare(pixels, None, load_profile().input, colour=pixels.shape[2] == 3).pixels
+    eight_bits = to_working_image(
+        pixels, None, load_profile().input, colour=pixels.shape[2] == 3
+    ).pixels
     for profile in PROFILES:
         seconds, result = timed(_segmented, pixels, profile)
         yield profile, objects_f1(result.objects, truth), seconds

@@ -13,7 +13,7 @@ from segtool.evaluation.measures import score
 from segtool.evaluation.scores import pool
 from segtool.evaluation.truth import Truth
 from segtool.images.read import read_for_profile
-from segtool.pipelines.tiles import split
+from segtool.pipelines.tiling.tiles import split
 from segtool.profiles.layers import builtin_names
 from segtool.profiles.load import load_profile
 

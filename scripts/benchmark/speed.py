@@ -28,7 +28,7 @@ from scripts.scenes import many_objects
 from segtool.images.image import ArrayImage
 from segtool.images.read import read_for_profile
 from segtool.outputs.kinds import KINDS
-from segtool.outputs.regions import measure_regions
+from segtool.outputs.regions.table import measure_regions
 from segtool.outputs.render import render
 from segtool.profiles.load import load_profile
 
@@ -36,12 +36,12 @@ GEOPACKAGE = "polygons, as a GeoPackage"
 OBJECT_PITCH = 14  # gives 100,000 objects in 20 MP
 # The functions of each stage. None calls one of another stage.
 STAGES = {
-    "Range mapping": ["prepare"],
+    "Range mapping": ["map_plane", "whole"],
     "Gradient or edge weights": ["find_gradient", "edge_weights"],
     "Map network": ["_forward", "map_input"],
     "Markers and flood": ["flood_levels", "find_markers", "flood"],
     "Buckets": ["segment_graph"],
-    "Region graph": ["label_pieces", "find_boundaries", "measure_regions"],
+    "Region graph": ["label_pieces", "find_boundaries", "build_region_graph"],
     "Reliable edges": ["label_reliable_edges"],
     "Learned cues": [
         "pixel_channels",

@@ -8,7 +8,7 @@ import numpy as np
 
 from scripts.model import fields, monolayers, mosaics, scenes
 from segtool.evaluation.truth import read_truth
-from segtool.pipelines.working_image import ImageConstants, WorkingImage, prepare
+from segtool.pipelines.working_image import ImageConstants, WorkingImage, to_working_image
 from segtool.profiles.load import load_profile
 from segtool.stages.learned.colour import colour_axes
 from segtool.structures.pieces import label_pieces
@@ -76,7 +76,7 @@ class View(NamedTuple):
 
 
 def working_image(pixels):
-    return prepare(np.atleast_3d(pixels), None, INPUT, colour=pixels.shape[2:] == (3,))
+    return to_working_image(np.atleast_3d(pixels), None, INPUT, colour=pixels.shape[2:] == (3,))
 
 
 def as_it_is(pixels):

@@ -19,19 +19,19 @@ from scripts.model import patch_head
 from scripts.model.feature_cache import features_cached_in
 from scripts.reproduce.study import ROOT, validation_set
 from segtool.pipelines import dinov2
+from segtool.pipelines.atoms import AtomSettings
 from segtool.pipelines.deep import patch_grid, patch_pitch
-from segtool.pipelines.describe import Recipe
 from segtool.pipelines.model import deep_bytes, load_model
-from segtool.pipelines.working_image import prepare
+from segtool.pipelines.working_image import to_working_image
 from segtool.profiles.load import load_profile
 from segtool.profiles.models import builtin_models
 from segtool.stages.learned.feature_names import PAIR_FEATURES, PATCH_LAYERS, PATCH_PAIR_FEATURES
-from segtool.stages.learned.network import Deep, Head, widened
-from segtool.training.deep import describe_example, lesson_of
+from segtool.stages.learned.network import DeepNetworks, Head, widened
+from segtool.training.deep import describe_example, labelled_graph_of
 from segtool.training.examples import pieces
 from segtool.training.fit import Example, pair_samples
 from segtool.training.optimiser import Descent, Samples, distil, fit_network
-from segtool.training.targets import BOUNDARY_WORTH, Overlaps
+from segtool.training.pair_targets import BOUNDARY_WORTH, TruthOverlaps
 
 PATCHES, DEPTH = 780, 12
 MIRRORED_PATCHES = 540  # a second view of each photograph, which also teaches another scale
@@ -63,7 +63,7 @@ def training_views(data):
         for step, patches in ((1, PATCHES), (-1, MIRRORED_PATCHES)):
             pixels = np.ascontiguousarray(photograph.pixels[:, ::step])
             truths = tuple(np.uint16(pieces(each[:, ::step])) for each in photograph.truth.labels)
-            image = prepare(pixels, None, settings, colour=True)
+            image = to_working_image(pixels, None, settings, colour=True)
             example = Example(image, truths, np.broadcast_to(0, image.shape), is_scene=True)
             views.append(View(example, patches, number % FOLDS))
     return views
@@ -75,24 +75,26 @@ def fit_heads(views, depth, cache):
     if not all(path.exists() for path in paths):
         progress = tqdm(views, "Features", disable=None)
         axes = patch_head.principal_axes(view.features(PATCH_LAYERS[-1]) for view in progress)
-        lessons = [
-            patch_head.make_lesson(axes, view.features(depth), view.example.truths)
+        labelled_graphs = [
+            patch_head.make_example(axes, view.features(depth), view.example.truths)
             for view in views
         ]
         for fold, path in enumerate(tqdm(paths, "Heads", disable=None)):
-            seen = [each for each, view in zip(lessons, views, strict=True) if view.fold != fold]
+            seen = [
+                each for each, view in zip(labelled_graphs, views, strict=True) if view.fold != fold
+            ]
             np.savez(path, *patch_head.fit_head(seen).head(axes))
     return [Head(*np.load(path).values()) for path in paths]
 
 
-def make_lesson(view, head, depth):
+def label_graph(view, head, depth):
     profile, builtin = load_profile(), load_model("builtin")
-    model = builtin._replace(deep=Deep(view.patches, depth, head, builtin.pairs))
-    recipe = Recipe(profile.watershed, profile.edges)
-    return lesson_of(view.example, describe_example(view.example, recipe, model))
+    model = builtin._replace(deep=DeepNetworks(view.patches, depth, head, builtin.pairs))
+    atom_settings = AtomSettings(profile.watershed, profile.edges)
+    return labelled_graph_of(view.example, describe_example(view.example, atom_settings, model))
 
 
-class Stakes(Overlaps):
+class Stakes(TruthOverlaps):
     """In place of a pair's target: what would be lost by merging it, and by keeping it apart."""
 
     def pair_targets(self, pairs, length, *, is_scene):
@@ -115,13 +117,13 @@ def jitter(name):
     return 0.5 if name in PAIR_FEATURES else 0.15
 
 
-def fit_pairs(lessons):
+def fit_pairs(labelled_graphs):
     rng, seen = np.random.default_rng(0), []
     descent = PAIRS._replace(jitter=np.float32([*map(jitter, PATCH_PAIR_FEATURES)]))
-    lessons = [each._replace(overlaps=Stakes(*each.overlaps)) for each in lessons]
+    labelled_graphs = [each._replace(overlaps=Stakes(*each.overlaps)) for each in labelled_graphs]
     network = widened(load_model("builtin").pairs, len(PATCH_PAIR_FEATURES))
     for _ in range(ROUNDS):
-        seen += [pair_samples(network, None, PAIRS_PER_CUT, each, rng) for each in lessons]
+        seen += [pair_samples(network, None, PAIRS_PER_CUT, each, rng) for each in labelled_graphs]
         features, stakes, weights = Samples.joined(seen)
         total = stakes.sum(axis=1)
         samples = Samples(features, stakes[:, 0] / total, weights * total)
@@ -134,8 +136,8 @@ def fit_deep(views, depth, cache):
     """The pair network sees the maps of heads that have not seen the photograph, as it will."""
     *blind, head = fit_heads(views, depth, cache)
     progress = tqdm(views, "Regions", disable=None)
-    lessons = [make_lesson(view, blind[view.fold], depth) for view in progress]
-    return Deep(PATCHES, depth, head, fit_pairs(lessons))
+    labelled_graphs = [label_graph(view, blind[view.fold], depth) for view in progress]
+    return DeepNetworks(PATCHES, depth, head, fit_pairs(labelled_graphs))
 
 
 def use_one_thread():

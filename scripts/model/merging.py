@@ -4,7 +4,7 @@ import numpy as np
 from tqdm import tqdm
 
 from scripts.model.corpus import choose
-from segtool.pipelines.describe import Recipe
+from segtool.pipelines.atoms import AtomSettings
 from segtool.profiles.load import load_profile
 from segtool.training.augment import log_uniform
 from segtool.training.fit import Example, Schedule, fit_model
@@ -63,8 +63,8 @@ def fit_merging(maps, corpus, shares, count, start=None, threads=2):
         for number in range(count)
     ]
     profile = load_profile()
-    with tqdm(total=schedule.work(count), disable=None) as bar:
-        recipe = Recipe(profile.watershed, profile.edges)
+    with tqdm(total=schedule.steps(count), disable=None) as bar:
+        atom_settings = AtomSettings(profile.watershed, profile.edges)
         return fit_model(
-            examples, recipe, start, maps, schedule, threads=threads, advance=bar.update
+            examples, atom_settings, start, maps, schedule, threads=threads, advance=bar.update
         )

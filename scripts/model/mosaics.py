@@ -6,7 +6,8 @@ model takes whatever it cannot make out for background.
 
 import numpy as np
 
-from scripts.model.fields import packed, specks, wall_distance
+from scripts.model.fields import specks
+from scripts.model.layouts import packed, wall_distance
 from scripts.model.scenes import blur, mottle
 from segtool.structures.boundaries import find_boundaries
 from segtool.structures.union_find import number_groups

@@ -18,7 +18,7 @@ COMPARED_CELLS = 320  # in a step, each with each
 REACH = 0.2  # of the image's side. Only neighbours merge, so farther pairs count for less.
 
 
-class Lesson(NamedTuple):
+class HeadExample(NamedTuple):
     inputs: torch.Tensor
     lines: torch.Tensor
     extent: torch.Tensor
@@ -43,8 +43,8 @@ class Network(nn.Module):
         cells = functional.pixel_shuffle(self.cells(units), sizes.CELLS)
         return cells[0], functional.pixel_shuffle(self.lines(units), sizes.STEPS)[0]
 
-    def losses(self, lesson):
-        inputs = lesson.inputs.float()
+    def losses(self, example):
+        inputs = example.inputs.float()
         if self.training:
             # Whole axes drop out, so that the head cannot know a photograph by a few of them.
             axes = len(sizes.LAYERS) * sizes.AXES
@@ -55,7 +55,7 @@ class Network(nn.Module):
         width = cells.shape[2]
         places = torch.stack([chosen // width, chosen % width], 1) / cells[0].numel() ** 0.5
         apart = torch.cdist(places, places) / REACH
-        regions = lesson.regions[:, chosen]
+        regions = example.regions[:, chosen]
         together = (regions[:, :, None] == regions[:, None]).sum(0) / len(regions)
         squares = embedding.square().sum(1)
         distances = squares[:, None] + squares - 2 * embedding @ embedding.T
@@ -65,8 +65,8 @@ class Network(nn.Module):
         return torch.stack(
             [
                 loss(odds, together, weights / weights.mean()),
-                2 * loss(lines, lesson.lines),
-                0.03 * functional.mse_loss(cells[sizes.EMBEDDING], lesson.extent),
+                2 * loss(lines, example.lines),
+                0.03 * functional.mse_loss(cells[sizes.EMBEDDING], example.extent),
             ]
         )
 
@@ -92,7 +92,7 @@ def principal_axes(grids):
     return as_stored(np.hstack(layers))
 
 
-def make_lesson(axes, patches, truths):
+def make_example(axes, patches, truths):
     rows, columns = patches.shape[:2]
 
     def on_grid(image, parts, method=cv2.INTER_AREA):
@@ -104,7 +104,7 @@ def make_lesson(axes, patches, truths):
     regions = [on_grid(np.uint16(each), sizes.CELLS, cv2.INTER_NEAREST_EXACT) for each in truths]
     shares = [np.bincount(each.ravel())[each] / each.size for each in regions]
     inputs = torch.from_numpy(head_inputs(axes, np.float32(patches))).half()
-    return Lesson(
+    return HeadExample(
         inputs[None].permute(0, 3, 1, 2),
         torch.from_numpy(np.stack(lines).clip(0, 1)),
         torch.from_numpy(np.float32(np.log(shares).mean(axis=0))),
@@ -112,15 +112,15 @@ def make_lesson(axes, patches, truths):
     )
 
 
-def fit_head(lessons):
+def fit_head(examples):
     torch.manual_seed(0)
-    steps = EPOCHS * len(lessons)
+    steps = EPOCHS * len(examples)
     network = Network().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, steps, pct_start=0.1)
-    for number in np.random.default_rng(0).permutation(steps) % len(lessons):
+    for number in np.random.default_rng(0).permutation(steps) % len(examples):
         optimiser.zero_grad()
-        network.losses(lessons[number]).sum().backward()
+        network.losses(examples[number]).sum().backward()
         optimiser.step()
         schedule.step()
     return network.eval()

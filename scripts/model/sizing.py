@@ -5,10 +5,10 @@ from tqdm import trange
 
 from scripts.model.corpus import FLAT, SCENES, choose
 from scripts.model.merging import DRAWINGS
-from segtool.pipelines.pyramid import Pyramid
-from segtool.pipelines.scale import MOST_DOUBLINGS, count_objects
-from segtool.pipelines.tiles import split
-from segtool.pipelines.work import Work
+from segtool.pipelines.rescaling.pyramid import Pyramid
+from segtool.pipelines.rescaling.scale import MOST_DOUBLINGS, count_objects
+from segtool.pipelines.runner import StageRunner
+from segtool.pipelines.tiling.tiles import split
 from segtool.stages.learned.census import WORKING_DIAMETER, scale_features
 from segtool.stages.learned.maps import MapNetwork
 from segtool.training.augment import log_uniform
@@ -51,9 +51,9 @@ def samples(maps, corpus, shares, rng):
     view = corpus.view(
         rng, source, None if is_whole else shape, diameter=diameter, scene_scale=zoom
     )
-    pyramid = Pyramid(view.image, split(view.image.shape, "auto"), Work())
+    pyramid = Pyramid(view.image, split(view.image.shape, "auto"), StageRunner())
     network = MapNetwork(maps, view.image.constants.colour_axes)
-    censuses = count_objects(pyramid, network, Work())
+    censuses = count_objects(pyramid, network, StageRunner())
     candidates = np.arange(-MOST_DOUBLINGS, max(censuses) + 1)
     too_large = TOO_LARGE_IF_FLAT if source in FLAT else TOO_LARGE
     targets = suitability(view.truths[0], candidates, too_large)

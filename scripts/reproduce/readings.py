@@ -10,14 +10,14 @@ from scripts.reproduce.study import Example, Study, pooled
 from segtool.evaluation.measures import score
 from segtool.evaluation.overlap import Overlap, covered_area, overlap_table
 from segtool.evaluation.scores import Score
-from segtool.pipelines.describe import Recipe, Survey, survey, unframe, with_edges
+from segtool.pipelines.atoms import AtomSettings, Oversegmentation, oversegment, unframe, with_edges
 from segtool.pipelines.working_image import ImageConstants, WorkingImage
 from segtool.profiles.load import load_profile
 from segtool.stages.merging.criteria import normalised_criterion
 from segtool.stages.merging.natural_stop import merge_c1, merge_c2
 from segtool.structures.arrays import Array, Indices, Labels
 from segtool.structures.merge_tree import MergeTree
-from segtool.structures.region_graph import RegionGraph, measure_regions
+from segtool.structures.region_graph import RegionGraph, build_region_graph
 
 BUILT_IN = "C1 as built in"
 MOST_REGIONS = 30  # in the search for the best stop
@@ -54,7 +54,8 @@ def compare_readings(study: Study) -> Findings:
 def _partitions(example: Example) -> Iterator[tuple[str, Labels]]:
     window = WorkingImage(example.pixels, None, ImageConstants(1.0, np.eye(3, dtype=np.float32)))
     usual, large = (
-        survey(window, Recipe(profile.watershed, profile.edges)) for profile in (_EQ_7, _EQ_7_LARGE)
+        oversegment(window, AtomSettings(profile.watershed, profile.edges))
+        for profile in (_EQ_7, _EQ_7_LARGE)
     )
     atoms, graph = unframe(usual.atoms), _graph(usual)
     overlaps = [overlap_table(atoms, true) for true in example.truth.labels]
@@ -83,8 +84,8 @@ def _partitions(example: Example) -> Iterator[tuple[str, Labels]]:
     yield "C1, large atoms and local maximum", tree.numbers(tree.stop)[unframe(large.atoms)]
 
 
-def _graph(found: Survey) -> RegionGraph:
-    graph = measure_regions(found.atoms, found.atom_count, found.image, found.boundaries)
+def _graph(found: Oversegmentation) -> RegionGraph:
+    graph = build_region_graph(found.atoms, found.atom_count, found.image, found.boundaries)
     return with_edges(graph, found.evidence, None)
 
 
@@ -94,7 +95,7 @@ def _merged(graph: RegionGraph, reliable: Array, merge=merge_c1) -> MergeTree:
     return merge(graph, criterion, _C1.min_size, None).tree
 
 
-def _peak_sides(found: Survey) -> Indices:
+def _peak_sides(found: Oversegmentation) -> Indices:
     """For each edge, at how many pixel sides the gradient is a local maximum along the normal."""
     pixel, is_below = np.divmod(found.boundaries.sides, 2)
     step = np.where(is_below, found.atoms.shape[1], 1)

@@ -17,7 +17,7 @@ from segtool.profiles.load import load_profile
 from segtool.stages.merging.natural_stop import LOWEST_T0, T0_GRID, edge_score
 from segtool.structures.arrays import Labels
 from segtool.structures.boundaries import Boundaries, find_boundaries
-from segtool.structures.region_graph import measure_regions
+from segtool.structures.region_graph import build_region_graph
 
 SPREAD_SHARE = 0.1  # of photographs with T0 above 0.5, for a range to be more than its lower end
 
@@ -62,7 +62,7 @@ def _stops(example: Example) -> dict[str, Labels]:
     profile = load_profile("merge-c1", {"merge.alpha": 1, "merge.lambda": 0})
     proposed = example.segment(profile)
     atoms, count = proposed.atoms, proposed.tree.atoms
-    graph = measure_regions(atoms, count, example.pixels, find_boundaries(atoms, count))
+    graph = build_region_graph(atoms, count, example.pixels, find_boundaries(atoms, count))
     total_error = float(example.pixels.var(axis=(0, 1)).sum()) * atoms.size
     trees = stopped_trees(graph, total_error, profile.min_size)
     others = {name: Segmentation(atoms, tree).labels for name, tree in trees.items()}

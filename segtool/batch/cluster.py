@@ -15,10 +15,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from segtool import __version__
+from segtool.batch.jobs import Job, Outcome, run_jobs
 from segtool.batch.kernels import compile_here
 from segtool.batch.request import Listener
 from segtool.batch.schedule import Task
-from segtool.batch.work import Job, Outcome, run_jobs
 from segtool.errors import SegtoolError, UsageError
 from segtool.pipelines import ALGORITHM_VERSION
 from segtool.profiles.load import profile_digest

@@ -17,7 +17,7 @@ from segtool.pipelines import ALGORITHM_VERSION
 from segtool.profiles.models import is_deep, own_model
 from segtool.store import files, publish
 from segtool.store.class_summary import rebuild_class_summary
-from segtool.store.destination import Destination, prepare
+from segtool.store.destination import Destination, prepare_folder
 from segtool.store.folder import touch_run_file
 from segtool.store.layout import SUMMARY
 from segtool.store.promises import update_promises
@@ -25,8 +25,8 @@ from segtool.store.summary import describe_labels, rebuild_summary
 from segtool.store.turns import turn
 
 if TYPE_CHECKING:
+    from segtool.batch.jobs import Outcome
     from segtool.batch.schedule import Workers
-    from segtool.batch.work import Outcome
 
 type Planned = Sequence[tuple[Destination, Plan]]
 
@@ -129,7 +129,7 @@ class Execution:
 
     def _tidy(self, inputs: Inputs, destination: Destination, plan: Plan) -> None:
         """All of a plan that needs no worker."""
-        self._warn(prepare(destination))
+        self._warn(prepare_folder(destination))
         update_promises(destination.out, destination.scratch, add=plan.promise, drop=plan.forget)
         for name in plan.prune:
             self._warn(publish.prune(destination, name))
@@ -139,8 +139,8 @@ class Execution:
             publish.refresh(destination, inputs.sources[name], touch=self.request.touch)
 
     def _segment(self, inputs: Inputs, planned: Planned, workers: Workers, tally: Tally) -> None:
+        from segtool.batch.jobs import Job
         from segtool.batch.schedule import run_all
-        from segtool.batch.work import Job
 
         jobs = [
             Job(

@@ -23,13 +23,13 @@ LIST_FILE = Path(__file__).with_suffix(".jsonl")
 
 # A number is "int32", an array "uint8 3 C" or "uint8 3 C readonly", a tuple a list of its items,
 # and a named tuple {"module:Class": its items}.
-type Description = str | list[Description] | dict[str, list[Description]]
+type TypeDescription = str | list[TypeDescription] | dict[str, list[TypeDescription]]
 
 
 class KernelCall(NamedTuple):
     kernel: str  # "module:function"
     uses: list[str]  # the pipelines, output kinds and commands that make the call
-    arguments: list[Description]
+    arguments: list[TypeDescription]
 
     def resolve(self) -> tuple[Dispatcher, Signature]:
         """Imports the kernel. Raises ImportError, AttributeError or TypeError if it has changed."""
@@ -60,7 +60,7 @@ def is_kernel(function: Any) -> bool:
     return is_jitted(function) and not function.targetoptions.get("forceinline")
 
 
-def describe_type(kind: Any) -> Description:
+def describe_type(kind: Any) -> TypeDescription:
     """One of Numba's types, as the list holds it."""
     match kind:
         case types.Array():
@@ -73,7 +73,7 @@ def describe_type(kind: Any) -> Description:
     return str(kind)
 
 
-def _numba_type(description: Description) -> Any:
+def _numba_type(description: TypeDescription) -> Any:
     if isinstance(description, list):
         return types.BaseTuple.from_types(list(map(_numba_type, description)))
     if isinstance(description, dict):

@@ -14,10 +14,10 @@ from typing import Any
 
 from segtool.batch import processes
 from segtool.batch.garbage import kept_for_good
+from segtool.batch.jobs import Outcome, run_jobs
 from segtool.batch.request import Listener
 from segtool.batch.resources import memory_budget, usable_cores
 from segtool.batch.schedule import Task
-from segtool.batch.work import Outcome, run_jobs
 from segtool.store.destination import Destination
 
 _PROGRESS_SECONDS = 0.2

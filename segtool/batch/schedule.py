@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from segtool.batch.product import Cost, estimate
-from segtool.batch.work import Job, Outcome, describe, run_job
+from segtool.batch.jobs import Job, Outcome, describe_error, run_job
+from segtool.batch.production import Cost, estimate
 
 # A task is large enough to hide the cost of sending it, and small enough to repeat cheaply.
 _TASK_PIXELS = 3_000_000
@@ -94,7 +94,7 @@ def _next_task(unread: deque[Job], most: int) -> tuple[Task, list[Outcome]]:
         try:
             cost = _cost(job)
         except Exception as error:  # Whatever one image does, the others must finish.
-            refused.append(run_job(job, error=describe(error)))
+            refused.append(run_job(job, error=describe_error(error)))
             continue
         task.jobs.append(job)
         task.pixels += cost.pixels

@@ -15,14 +15,14 @@ from segtool.images.image import Header, Image
 from segtool.images.limits import memory_if_held
 from segtool.images.stacks import UNNAMED_AXES
 from segtool.outputs.kinds import KINDS_WITHOUT_BACKGROUND
-from segtool.pipelines.work import Work
+from segtool.pipelines.runner import StageRunner
 from segtool.store import files
 from segtool.store.destination import Destination
 
 if TYPE_CHECKING:
-    from segtool.pipelines.linking import Geometry
     from segtool.pipelines.segmentation import Segmentation
-    from segtool.pipelines.stack import SegmentedStack
+    from segtool.pipelines.stacks.linking import Geometry
+    from segtool.pipelines.stacks.stream import SegmentedStack
 
 _BYTES_IN_FLIGHT = 2 * 10**9  # for the planes that are segmented together, unless one needs more
 
@@ -52,16 +52,18 @@ def check_linkable(header: Header, kinds: Collection[str]) -> None:
 
 
 @contextlib.contextmanager
-def segmented_stack(image: Image, destination: Destination, work: Work) -> Iterator[StackResults]:
+def segmented_stack(
+    image: Image, destination: Destination, runner: StageRunner
+) -> Iterator[StackResults]:
     """The results last as long as the `with`."""
-    from segtool.pipelines.stack import StackRequest, segment_stack
+    from segtool.pipelines.stacks.stream import StackRequest, segment_stack
 
     header, kinds = image.header, destination.kinds
     request = StackRequest(
         destination.profile,
         judge=any(kind not in KINDS_WITHOUT_BACKGROUND for kind in kinds),
         geometry=_geometry(header) if "linked" in kinds else None,
-        planes_at_once=planes_at_once(header, work.threads),
+        planes_at_once=planes_at_once(header, runner.threads),
     )
     with files.writing_to(destination.out), contextlib.ExitStack() as open_files:
 
@@ -69,12 +71,12 @@ def segmented_stack(image: Image, destination: Destination, work: Work) -> Itera
             return open_files.enter_context(tempfile.TemporaryFile(dir=destination.scratch or None))
 
         planes = [image.plane(index) for index in range(header.planes)]
-        yield StackResults(segment_stack(planes, request, work, new_file), header)
+        yield StackResults(segment_stack(planes, request, runner, new_file), header)
 
 
 def _geometry(header: Header) -> Geometry:
     """Any axis but time and depth, such as stage positions, parts separate series."""
-    from segtool.pipelines.linking import Geometry
+    from segtool.pipelines.stacks.linking import Geometry
 
     names = [name for name, _ in header.plane_axes]
     sizes = [dict(header.plane_axes).get(name, 1) for name in "TZ"]
@@ -104,7 +106,7 @@ class StackResults(Sequence["Segmentation"]):
     @overload
     def __getitem__(self, index: slice) -> Sequence[Segmentation]: ...
     def __getitem__(self, index: Any) -> Any:
-        from segtool.pipelines.stack import PlaneInStack
+        from segtool.pipelines.stacks.stream import PlaneInStack
 
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]

@@ -76,7 +76,7 @@ def command(
     from segtool.profiles.load import load_profile
     from segtool.profiles.schema import LearnedProfile
     from segtool.training.examples import find_labelled
-    from segtool.training.train import Options, check_folder, save, train
+    from segtool.training.train import TrainingOptions, check_folder, save, train
 
     name, overrides = take_profile(options)
     profile = load_profile("default" if name is None else name, overrides)
@@ -87,7 +87,7 @@ def command(
     is_named = name is not None or "merge.model" in overrides
     models = [profile.merge.model] if is_named else ["objects", "builtin"]
     console, threads = Console(quiet), jobs or usable_cores()
-    result = train(images, profile, Options(models, partial, hold_out, threads), console)
+    result = train(images, profile, TrainingOptions(models, partial, hold_out, threads), console)
     written = out / PROFILE if force or not result.worse else None
     if written:
         save(result, out)

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from segtool.evaluation.overlap import Labels, Mask
+from segtool.structures.arrays import AnyLabels, Mask
 
 # (row, column) steps to the eight neighbours, anticlockwise from the east.
 _NEIGHBOURS = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1))
 
 
-def boundary_map(labels: Labels) -> Mask:
+def boundary_map(labels: AnyLabels) -> Mask:
     """A line one pixel wide between the regions."""
     return thin(touches_another(labels))
 
 
-def touches_another(labels: Labels | Mask) -> Mask:
+def touches_another(labels: AnyLabels | Mask) -> Mask:
     """The pixels whose lower right corner lies between different values."""
     padded = np.pad(labels, ((0, 1), (0, 1)), mode="edge")
     differs: Mask = (

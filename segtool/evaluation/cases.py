@@ -7,7 +7,7 @@ from pathlib import Path
 from segtool.batch.names import list_files, match_files
 from segtool.batch.request import Listener
 from segtool.errors import ImageError, UsageError
-from segtool.evaluation.scoring import Case, Source
+from segtool.evaluation.scoring import Case, InputImage
 from segtool.evaluation.truth_files import find_truth
 from segtool.profiles.load import load_profile
 from segtool.store.records import Record
@@ -70,7 +70,7 @@ def with_sources(cases: list[Case], folder: Path | None, listener: Listener) -> 
         default = load_profile()
         return [
             case._replace(
-                source=Source(paths[case.name], default),
+                source=InputImage(paths[case.name], default),
                 source_paths=(*case.source_paths, str(paths[case.name])),
             )
             for case in cases
@@ -86,9 +86,9 @@ def with_sources(cases: list[Case], folder: Path | None, listener: Listener) -> 
     return [case._replace(source=None) for case in cases]
 
 
-def _unchanged_source(out: Path, record: Record) -> Source | None:
+def _unchanged_source(out: Path, record: Record) -> InputImage | None:
     files = record.unchanged_source(out)
     try:
-        return Source(files, record.profile()) if files else None
+        return InputImage(files, record.profile()) if files else None
     except ImageError:
         return None

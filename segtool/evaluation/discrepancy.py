@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from segtool.evaluation.overlap import Labels, Mask, Overlap
+from segtool.evaluation.overlap import Overlap
+from segtool.structures.arrays import AnyLabels, Mask
 
 
 def discrepancies(
-    found: Labels, true: Labels, table: Overlap, valid: Mask | None
+    found: AnyLabels, true: AnyLabels, table: Overlap, valid: Mask | None
 ) -> tuple[float, float]:
     """100 x wrong pixels / area, and 100 x sqrt(sum of their squared distances) / area."""
     by_area = np.lexsort((-table.area, table.found))  # ties go to the lower true label
@@ -26,14 +27,16 @@ def discrepancies(
     return 100 * wrong / area, 100 * math.sqrt(_squared_distances(assigned, actual)) / area
 
 
-def _number(labels: Labels, values: Labels, numbers: Labels, valid: Mask | None) -> Labels:
+def _number(
+    labels: AnyLabels, values: AnyLabels, numbers: AnyLabels, valid: Mask | None
+) -> AnyLabels:
     """Replace each of the sorted `values` by its number, and no data by 0."""
     places = np.minimum(np.searchsorted(values, labels), len(values) - 1)
     numbered = numbers.astype(np.int32)[places]
     return numbered if valid is None else numbered * valid
 
 
-def _squared_distances(wrongly_assigned: Labels, actual: Labels) -> float:
+def _squared_distances(wrongly_assigned: AnyLabels, actual: AnyLabels) -> float:
     """Sum, over the wrong pixels, the squared distance to the class that they were given."""
     true_boxes = ndimage.find_objects(actual)
     total = 0.0

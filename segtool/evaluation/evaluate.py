@@ -7,7 +7,7 @@ from segtool.batch.request import Listener
 from segtool.errors import UsageError
 from segtool.evaluation.cases import folder_cases, run_case, with_sources, with_truth
 from segtool.evaluation.linked import score_linked_file
-from segtool.evaluation.runs import open_run
+from segtool.evaluation.open_run import open_run
 from segtool.evaluation.scored import scored_bytes, scored_image
 from segtool.evaluation.scores import Score, pool, table_rows
 from segtool.evaluation.scoring import score_cases

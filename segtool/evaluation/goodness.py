@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from segtool.evaluation.overlap import Labels, Mask
-from segtool.outputs.regions import measure_shapes, measure_values
-from segtool.outputs.runs import find_runs
+from segtool.outputs.regions.table import measure_shapes, measure_values
+from segtool.outputs.run_lengths import find_runs
+from segtool.structures.arrays import AnyLabels, Mask
 from segtool.structures.boundaries import pair_keys, pairs_of_keys
 
-type Floats = NDArray[np.float64]
+type Doubles = NDArray[np.float64]
 type RegionMap = NDArray[np.int32]  # 0 is no data
 
 
@@ -20,7 +20,7 @@ class Goodness(NamedTuple):
     contrast: float  # higher is better
 
 
-def goodness(labels: Labels, pixels: NDArray[Any], valid: Mask | None) -> Goodness | None:
+def goodness(labels: AnyLabels, pixels: NDArray[Any], valid: Mask | None) -> Goodness | None:
     """Intra-region uniformity and inter-region contrast. None if no pixel holds data."""
     region_map = _region_map(labels, pixels, valid)
     runs = find_runs([region_map])
@@ -38,7 +38,7 @@ def goodness(labels: Labels, pixels: NDArray[Any], valid: Mask | None) -> Goodne
     )
 
 
-def _region_map(labels: Labels, pixels: NDArray[Any], valid: Mask | None) -> RegionMap:
+def _region_map(labels: AnyLabels, pixels: NDArray[Any], valid: Mask | None) -> RegionMap:
     if labels.min() < 0 or labels.max() > labels.size:
         labels = np.searchsorted(np.unique(labels), labels)
     region_map = np.add(labels, 1, dtype=np.int32, casting="unsafe")
@@ -49,7 +49,7 @@ def _region_map(labels: Labels, pixels: NDArray[Any], valid: Mask | None) -> Reg
     return region_map
 
 
-def _contrasts(region_map: RegionMap, regions: Labels, means: Floats) -> Floats:
+def _contrasts(region_map: RegionMap, regions: AnyLabels, means: Doubles) -> Doubles:
     """Each region's mean of |a - b| / (|a| + |b|) over the pixel sides that it shares."""
     keys = []
     for one, other in ((region_map[1:], region_map[:-1]), (region_map[:, 1:], region_map[:, :-1])):

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from segtool.errors import ImageError, UsageError
-from segtool.evaluation.overlap import Labels, overlap_table
+from segtool.evaluation.overlap import overlap_table
 from segtool.evaluation.scores import Score
 from segtool.images.formats import looks_like_image
 from segtool.images.labels import read_labels
 from segtool.store.records import Record
+from segtool.structures.arrays import AnyLabels
 
 type Sighting = tuple[int, int]  # a frame, and a number in it
 
@@ -37,7 +38,7 @@ def score_linked_file(out: Path, record: Record, truth_file: Path | None) -> Sco
     return score_linked(*frames)
 
 
-def score_linked(linked: Labels, truth: Labels) -> Score:
+def score_linked(linked: AnyLabels, truth: AnyLabels) -> Score:
     """Both are frames x height x width, or frames x planes x height x width. 0 is background.
 
     An object is found in a frame by a number whose IoU with it is above 0.5. A link joins one

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from segtool.evaluation.overlap import Mask
+from segtool.structures.arrays import Mask
 from segtool.structures.compiled import helper, kernel
 
-type Indices = NDArray[np.int64]
+type WideIndices = NDArray[np.int64]
 
 TOLERANCE = 0.0075  # of the image diagonal
 _NONE = -1
@@ -26,12 +26,12 @@ class BoundaryCounts(NamedTuple):
 class _Graph(NamedTuple):
     """Pixels in raster order, so the found ones in a stretch of a row are a range of indices."""
 
-    true_row: Indices
-    true_column: Indices
-    found_column: Indices
-    found_before: Indices  # H x (W + 1): how many found pixels precede this place
-    found_partner: Indices
-    true_partner: Indices
+    true_row: WideIndices
+    true_column: WideIndices
+    found_column: WideIndices
+    found_before: WideIndices  # H x (W + 1): how many found pixels precede this place
+    found_partner: WideIndices
+    true_partner: WideIndices
 
 
 def match_boundaries(found: Mask, truths: Sequence[Mask], radius: float) -> BoundaryCounts:
@@ -54,7 +54,7 @@ def match_boundaries(found: Mask, truths: Sequence[Mask], radius: float) -> Boun
     return BoundaryCounts(len(found_column), int(ever_matched.sum()), true_total, true_matched)
 
 
-def _places(mask: Mask) -> tuple[Indices, Indices]:
+def _places(mask: Mask) -> tuple[WideIndices, WideIndices]:
     return np.divmod(np.flatnonzero(mask), mask.shape[1])
 
 
@@ -66,19 +66,19 @@ def _growing_radii(radius: float) -> list[float]:
     return radii
 
 
-def _half_widths(radius: float) -> Indices:
+def _half_widths(radius: float) -> WideIndices:
     """A disc's half width in each row, from its centre outwards."""
     return np.array([math.isqrt(int(radius**2) - row**2) for row in range(int(radius) + 1)])
 
 
 @helper
-def _rows_near(graph: _Graph, true: int, half_widths: Indices) -> tuple[int, int]:
+def _rows_near(graph: _Graph, true: int, half_widths: WideIndices) -> tuple[int, int]:
     row, reach = graph.true_row[true], len(half_widths)
     return max(row - reach + 1, 0), min(row + reach, len(graph.found_before))
 
 
 @helper
-def _found_near(graph: _Graph, true: int, row: int, half_widths: Indices) -> tuple[int, int]:
+def _found_near(graph: _Graph, true: int, row: int, half_widths: WideIndices) -> tuple[int, int]:
     """The range of found pixels in `row` that lie in the disc around a true pixel."""
     column, half = graph.true_column[true], half_widths[abs(row - graph.true_row[true])]
     left, right = max(column - half, 0), min(column + half + 1, graph.found_before.shape[1] - 1)
@@ -86,7 +86,7 @@ def _found_near(graph: _Graph, true: int, row: int, half_widths: Indices) -> tup
 
 
 @kernel
-def _pair_nearest(graph: _Graph, half_widths: Indices) -> None:
+def _pair_nearest(graph: _Graph, half_widths: WideIndices) -> None:
     """Give each free true pixel the nearest free found pixel in the disc."""
     for true in range(len(graph.true_row)):
         if graph.true_partner[true] != _NONE:
@@ -107,7 +107,11 @@ def _pair_nearest(graph: _Graph, half_widths: Indices) -> None:
 
 @helper
 def _search(
-    graph: _Graph, true: int, half_widths: Indices, reached_from: Indices, queue: Indices
+    graph: _Graph,
+    true: int,
+    half_widths: WideIndices,
+    reached_from: WideIndices,
+    queue: WideIndices,
 ) -> int:
     """Search breadth first for a free found pixel. Returns the queue's length; it is the last."""
     head = length = 0
@@ -128,7 +132,9 @@ def _search(
 
 
 @kernel
-def _augment(graph: _Graph, half_widths: Indices, reached_from: Indices, queue: Indices) -> None:
+def _augment(
+    graph: _Graph, half_widths: WideIndices, reached_from: WideIndices, queue: WideIndices
+) -> None:
     """Grow the matching to a maximum one along alternating paths."""
     for start in range(len(graph.true_row)):
         if graph.true_partner[start] != _NONE:

@@ -12,14 +12,14 @@ from segtool.evaluation.boundaries import thin, touches_another
 from segtool.evaluation.discrepancy import discrepancies
 from segtool.evaluation.goodness import goodness
 from segtool.evaluation.matching import TOLERANCE, match_boundaries
-from segtool.evaluation.overlap import Labels, Mask
-from segtool.evaluation.partial import Found, score_classes, score_partial
+from segtool.evaluation.partial import PlaneResult, score_classes, score_partial
 from segtool.evaluation.scores import Score
 from segtool.evaluation.truth import Truth
+from segtool.structures.arrays import AnyLabels, Mask
 
 
 def score(
-    labels: Labels,
+    labels: AnyLabels,
     truth: Truth,
     *,
     boundaries: bool = True,
@@ -50,7 +50,12 @@ def score(
 
 
 def score_found(
-    found: Found, truth: Truth, valid: Mask | None, *, partial: bool, discrepancy: bool = False
+    found: PlaneResult,
+    truth: Truth,
+    valid: Mask | None,
+    *,
+    partial: bool,
+    discrepancy: bool = False,
 ) -> Score:
     """Every measure that a result and its truth allow, classes included."""
     _check_size(found.labels, truth)
@@ -62,12 +67,14 @@ def score_found(
     return score(found.labels, truth, discrepancy=discrepancy, valid=valid) | classes
 
 
-def _check_size(labels: Labels, truth: Truth) -> None:
+def _check_size(labels: AnyLabels, truth: Truth) -> None:
     if labels.shape != truth.shape:
         raise ImageError(f"the truth is {_size_text(truth.shape)}, not {_size_text(labels.shape)}.")
 
 
-def score_without_truth(labels: Labels, pixels: NDArray[Any], valid: Mask | None = None) -> Score:
+def score_without_truth(
+    labels: AnyLabels, pixels: NDArray[Any], valid: Mask | None = None
+) -> Score:
     """Judge H x W labels by the H x W x B pixels alone."""
     if labels.shape != pixels.shape[:2]:
         raise ImageError(

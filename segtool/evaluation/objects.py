@@ -6,21 +6,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from segtool.evaluation.overlap import MATCHING_IOU, Labels, Overlap
+from segtool.evaluation.overlap import MATCHING_IOU, Overlap
+from segtool.structures.arrays import AnyLabels
 
 
-class Side(NamedTuple):
+class ObjectMatches(NamedTuple):
     """The objects of the truth, or those of the result."""
 
-    labels: Labels
+    labels: AnyLabels
     best_iou: NDArray[np.float64]  # with any object of the other side
 
     @property
-    def unmatched(self) -> Labels:
+    def unmatched(self) -> AnyLabels:
         return self.labels[self.best_iou <= MATCHING_IOU]
 
 
-def match_objects(table: Overlap, background: Collection[int] | None) -> tuple[Side, Side]:
+def match_objects(
+    table: Overlap, background: Collection[int] | None
+) -> tuple[ObjectMatches, ObjectMatches]:
     """The true objects, and the found ones. A match has an IoU above 0.5, as in object F1.
 
     `background` holds the found labels that are no objects. Where they are unknown (None), the
@@ -34,10 +37,12 @@ def match_objects(table: Overlap, background: Collection[int] | None) -> tuple[S
     is_found = ~np.isin(table.found_values, list(background))
     iou = np.where(is_true[table.true] & is_found[table.found], table.iou, 0)
 
-    def side(values: Labels, index: NDArray[np.intp], is_object: NDArray[np.bool_]) -> Side:
+    def side(
+        values: AnyLabels, index: NDArray[np.intp], is_object: NDArray[np.bool_]
+    ) -> ObjectMatches:
         best = np.zeros(len(values))
         np.maximum.at(best, index, iou)
-        return Side(values[is_object], best[is_object])
+        return ObjectMatches(values[is_object], best[is_object])
 
     true = side(table.true_values, table.true, is_true)
     return true, side(table.found_values, table.found, is_found)

@@ -1,12 +1,11 @@
 """Measures that need only the areas that found and true regions share."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-type Labels = NDArray[np.integer[Any]]
-type Mask = NDArray[np.bool_]
+from segtool.structures.arrays import AnyLabels
 
 MATCHING_IOU = 0.5  # Above it, no object can have two partners.
 
@@ -17,8 +16,8 @@ class Overlap(NamedTuple):
     found: NDArray[np.intp]  # indices into found_values and found_area
     true: NDArray[np.intp]
     area: NDArray[np.float64]
-    found_values: Labels
-    true_values: Labels
+    found_values: AnyLabels
+    true_values: AnyLabels
     found_area: NDArray[np.float64]
     true_area: NDArray[np.float64]
 
@@ -27,7 +26,7 @@ class Overlap(NamedTuple):
         return self.area / (self.found_area[self.found] + self.true_area[self.true] - self.area)
 
 
-def overlap_table(found: Labels, true: Labels) -> Overlap:
+def overlap_table(found: AnyLabels, true: AnyLabels) -> Overlap:
     """Tabulate two label arrays of one shape. Labels may be any integers."""
     found, true = found.ravel(), true.ravel()
     # Runs of equal pairs are far fewer than pixels, so only they are sorted.

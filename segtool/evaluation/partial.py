@@ -9,17 +9,18 @@ from numpy.typing import NDArray
 from segtool.batch.names import itemise
 from segtool.errors import UsageError
 from segtool.evaluation.objects import match_objects
-from segtool.evaluation.overlap import MATCHING_IOU, Labels, Mask, Overlap, overlap_table
+from segtool.evaluation.overlap import MATCHING_IOU, Overlap, overlap_table
 from segtool.evaluation.scores import Score
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE, UNMARKED, Marks
+from segtool.structures.arrays import AnyLabels, Mask
 
 LEAST_OVERLOOKED, OVERLOOKED_PER_OUTLINE = 5, 1.5  # from these on, truth is plainly partial
 
 
-class Found(NamedTuple):
+class PlaneResult(NamedTuple):
     """One plane's result, as far as it is known."""
 
-    labels: Labels
+    labels: AnyLabels
     background: Collection[int] | None = None  # the labels that are no objects
     class_names: Sequence[str] = ()
     classes: Sequence[int] = ()  # for each label, from 0: its class from 1, or 0
@@ -30,7 +31,7 @@ def is_crossed(marked: NDArray[Any], area: NDArray[Any]) -> Mask:
     return np.asarray(marked >= np.maximum(np.sqrt(area) / 2, 1))
 
 
-def score_partial(found: Found, marks: Marks, valid: Mask | None = None) -> Score:
+def score_partial(found: PlaneResult, marks: Marks, valid: Mask | None = None) -> Score:
     """A found object counts only where the truth speaks: within outlines, or on background."""
     kept = ... if valid is None else valid
     table = overlap_table(found.labels[kept], marks.objects()[kept])
@@ -45,7 +46,7 @@ def score_partial(found: Found, marks: Marks, valid: Mask | None = None) -> Scor
     return Score(means, {})
 
 
-def judged_labels(labels: Labels, marks: Marks) -> Labels:
+def judged_labels(labels: AnyLabels, marks: Marks) -> AnyLabels:
     """The regions of which partial truth can tell whether they are false."""
     table = overlap_table(labels, marks.shapes)
     outlined, ground = (_under(table, marks, kind) for kind in (OUTLINE, GROUND))
@@ -53,7 +54,7 @@ def judged_labels(labels: Labels, marks: Marks) -> Labels:
     return table.found_values[is_judged]
 
 
-def score_classes(found: Found, marks: Marks) -> Score:
+def score_classes(found: PlaneResult, marks: Marks) -> Score:
     """The share of the shapes with a class that got that class on most of their pixels."""
     if not len(found.classes) or not any(marks.names):
         return Score({}, {})
@@ -77,7 +78,7 @@ def is_sketched(marks: Marks, valid: Mask | None = None) -> bool:
     return bool(is_marked and areas[UNMARKED] > areas[GROUND] + areas[CLASS_STROKE])
 
 
-def overlooks_objects(found: Found, marks: Marks, pixels: NDArray[Any]) -> bool:
+def overlooks_objects(found: PlaneResult, marks: Marks, pixels: NDArray[Any]) -> bool:
     """Whether the truth leaves out far more objects than it outlines, of their size and colour."""
     outlined_area = marks.areas() * (marks.kinds == OUTLINE)
     if found.background is None or not (is_outline := outlined_area > 0).any():

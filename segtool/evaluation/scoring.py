@@ -13,8 +13,12 @@ from segtool.batch.request import Listener
 from segtool.batch.resources import usable_cores
 from segtool.errors import ImageError, UsageError
 from segtool.evaluation.measures import score_found, score_without_truth
-from segtool.evaluation.overlap import Labels
-from segtool.evaluation.partial import Found, is_sketched, overlooks_objects, refuse_if_partial
+from segtool.evaluation.partial import (
+    PlaneResult,
+    is_sketched,
+    overlooks_objects,
+    refuse_if_partial,
+)
 from segtool.evaluation.scores import Score, pool
 from segtool.evaluation.truth import Truth, read_objects, read_truth_planes
 from segtool.images.image import Image
@@ -22,9 +26,10 @@ from segtool.images.labels import label_header, read_labels
 from segtool.images.read import Origin, read_for_profile
 from segtool.profiles.schema import Profile
 from segtool.store.records import Record
+from segtool.structures.arrays import AnyLabels
 
 
-class Source(NamedTuple):
+class InputImage(NamedTuple):
     """The image that was segmented, and the profile that says how to read it."""
 
     origin: Origin
@@ -38,7 +43,7 @@ class Case(NamedTuple):
     label_files: Sequence[Path]
     zero_is_no_data: bool  # as in a run; other tools use 0 for a region or for the background
     truth: Path | None = None
-    source: Source | None = None
+    source: InputImage | None = None
     source_paths: tuple[str, ...] = ()  # where the image may be, changed or not: never its truth
     partial: bool | None = None  # None: the truth is complete, unless it is plainly partial
     records: Sequence[Record | None] = ()  # for each label file, if it describes that file
@@ -102,18 +107,18 @@ def _may_be_partial(case: Case, truth: Truth) -> bool:
     return case.partial is None and not truth.labels[0].all() and bool(truth.marks.shapes.any())
 
 
-def _found(case: Case, labels: Labels, record: Record | None, plane: int) -> Found:
+def _found(case: Case, labels: AnyLabels, record: Record | None, plane: int) -> PlaneResult:
     if record is None:
         # Another tool's 0 is its background, as far as partial truth is concerned.
-        return Found(labels, [0] if case.partial and not case.zero_is_no_data else None)
+        return PlaneResult(labels, [0] if case.partial and not case.zero_is_no_data else None)
     background = record.background[plane] if record.background else None
     classes = record.classes[plane] if record.classes else ()
-    return Found(labels, background, record.class_names, classes)
+    return PlaneResult(labels, background, record.class_names, classes)
 
 
 def _score_plane(
     case: Case,
-    found: Found,
+    found: PlaneResult,
     index: int,
     truths: list[Truth] | None,
     image: Image | None,

@@ -30,7 +30,7 @@ from segtool.store.manifest import Best, Manifest, SettingResult
 from segtool.store.records import encode, iter_records
 from segtool.store.runs import read_run
 
-type Scores = dict[str, list[Score]]  # for each image, one per setting
+type ScoresByImage = dict[str, list[Score]]  # for each image, one per setting
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,7 +141,7 @@ def _score(sweep: Sweep, jobs: int | None, listener: Listener) -> dict[str, Scor
     }
 
 
-def _summarise(sweep: Sweep, scores: Scores) -> Manifest:
+def _summarise(sweep: Sweep, scores: ScoresByImage) -> Manifest:
     pooled = [pool(row[index] for row in scores.values()) for index in range(len(sweep.settings))]
     best = {}
     for measure in CHOOSING_MEASURES:

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from segtool.batch.names import match_listed
 from segtool.errors import ImageError, UsageError
 from segtool.evaluation.boundaries import boundary_map
-from segtool.evaluation.overlap import Labels, Mask
 from segtool.images.annotations.files import ANNOTATION_SUFFIXES
 from segtool.images.annotations.marks import LEFT_OUT, Marks
 from segtool.images.annotations.read import coco_names, read_marks
 from segtool.images.image import Header
 from segtool.images.labels import read_labels
-from segtool.pipelines.nodata import valid_in_all
+from segtool.pipelines.ranges.nodata import valid_in_all
+from segtool.structures.arrays import AnyLabels, Mask
 from segtool.structures.tiled_labels import Tile
 
 
@@ -26,7 +26,7 @@ class Truth:
 
     def __init__(
         self,
-        labels: Sequence[Labels],
+        labels: Sequence[AnyLabels],
         drawn: Sequence[Mask] | None = None,
         marks: Marks | None = None,
     ) -> None:

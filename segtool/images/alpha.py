@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from segtool.images.image import ALL, Alpha, Derived, Image, Pixels, Window
-from segtool.pipelines.nodata import valid_in_all
+from segtool.pipelines.ranges.nodata import valid_in_all
 
 _LEAST_OPAQUE_SHARE = 0.25
 _MOST_ROUGH_SHARE = 0.1

@@ -7,8 +7,8 @@ import numpy as np
 
 from segtool.errors import ImageError
 from segtool.images.decoding import interleaved
-from segtool.images.image import ALL, Derived, Image, Mask, Pixels, PixelSize, Window
-from segtool.pipelines.nodata import (
+from segtool.images.image import ALL, Derived, Image, Pixels, PixelSize, Window
+from segtool.pipelines.ranges.nodata import (
     FRINGE_CONTEXT,
     differs_from,
     finite,
@@ -16,6 +16,7 @@ from segtool.pipelines.nodata import (
     valid_in_all,
     without_fringe,
 )
+from segtool.structures.arrays import Mask
 
 
 class WithNoData(Derived):

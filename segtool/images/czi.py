@@ -13,14 +13,15 @@ from pylibCZIrw import czi
 
 from segtool.images.calibration import Calibration, calibration
 from segtool.images.decoding import decoding_errors, interleaved, missing_planes
-from segtool.images.image import ALL, Header, Image, Mask, Window
-from segtool.pipelines.nodata import valid_in_all
+from segtool.images.image import ALL, Header, Image, Window
+from segtool.pipelines.ranges.nodata import valid_in_all
+from segtool.structures.arrays import Mask
 
 _PLANE_AXES = "BVIRHTZ"  # outermost first
 _DTYPES = {"Gray8": "u1", "Bgr24": "u1", "Gray16": "u2", "Bgr48": "u2"}  # the others are floats
 _CACHE = czi.CacheOptions(czi.CacheType.Standard, max_memory_usage=256 * 2**20)
 
-type Tile = tuple[int, int, int, int]  # left, top, width and height
+type TileBox = tuple[int, int, int, int]  # left, top, width and height
 
 
 def count_scenes(path: Path) -> int:
@@ -45,7 +46,7 @@ class CziImage(Image):
     def close(self) -> None:
         self._stack.close()
 
-    def _find_tiles(self) -> dict[tuple[int, ...], list[Tile]]:
+    def _find_tiles(self) -> dict[tuple[int, ...], list[TileBox]]:
         """The tiles of the scene, by their index along each plane axis and their channel."""
         tiles = defaultdict(list)
 
@@ -96,7 +97,7 @@ class CziImage(Image):
         return interleaved(channels), valid
 
 
-def _covered(box: Tile, tiles: tuple[Tile, ...]) -> Mask | None:
+def _covered(box: TileBox, tiles: tuple[TileBox, ...]) -> Mask | None:
     if tiles == (box,):
         return None
     covered = np.zeros(box[:1:-1], np.bool_)

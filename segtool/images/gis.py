@@ -14,10 +14,11 @@ from segtool.images.decoding import decoding_errors, interleaved, without_repeat
 from segtool.images.formats import file_format
 from segtool.images.gdal_access import gdal, open_dataset
 from segtool.images.georeference import Georeference, read_georeference
-from segtool.images.image import ALL, Alpha, Derived, Header, Image, Mask, Pixels, Window
+from segtool.images.image import ALL, Alpha, Derived, Header, Image, Pixels, Window
 from segtool.images.sidecars import world_file
 from segtool.images.vrt import vrt_files
-from segtool.pipelines.nodata import differs_from, valid_in_all
+from segtool.pipelines.ranges.nodata import differs_from, valid_in_all
+from segtool.structures.arrays import Mask
 
 _LARGEST_BLOCK_BYTES = 2**28
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from segtool.images.decoding import decoding_errors
 from segtool.images.georeference import Georeference
 from segtool.profiles.planes import source_position
+from segtool.structures.arrays import Mask
 
 type Pixels = NDArray[Any]
-type Mask = NDArray[np.bool_]
 # Height x width x bands in the file's own values, and which pixels hold data (None: all do).
 type Window = tuple[Pixels, Mask | None]
 

@@ -37,7 +37,7 @@ def _read_boxes(path: Path) -> list[tuple[bytes, bytes]]:
         return list(_boxes(file, os.fstat(file.fileno()).st_size))
 
 
-def is_georeferenced(path: Path) -> bool:
+def has_georeference_box(path: Path) -> bool:
     """Whether the file has a GeoJP2 or a GMLJP2 box."""
     return any(
         (kind == b"uuid" and start.startswith(_GEOJP2))

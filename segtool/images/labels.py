@@ -10,7 +10,7 @@ from segtool.images.alpha import WithoutAlpha
 from segtool.images.image import Header, Image, Pixels
 from segtool.images.limits import check_size
 from segtool.images.readers import format_to_read, open_file
-from segtool.pipelines.nodata import finite, valid_in_all
+from segtool.pipelines.ranges.nodata import finite, valid_in_all
 
 # Scoring holds several arrays of the labels' size.
 _MOST_MEGAPIXELS = 250

@@ -5,7 +5,7 @@ from dataclasses import replace
 from segtool.errors import ImageError
 from segtool.images.decoding import interleaved
 from segtool.images.image import ALL, Derived, Image, Window
-from segtool.pipelines.nodata import valid_in_all
+from segtool.pipelines.ranges.nodata import valid_in_all
 
 
 class BandsAsPlanes(Derived):

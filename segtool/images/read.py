@@ -15,7 +15,7 @@ from segtool.images.image import ArrayImage, Header, Image
 from segtool.images.layers import with_layers_as
 from segtool.images.limits import check_size, is_worth_streaming
 from segtool.images.readers import format_to_read, open_file
-from segtool.images.resampling import on_grid_of
+from segtool.images.regridding import on_grid_of
 from segtool.images.stacks import frames_needed, with_planes_as
 from segtool.profiles.schema import InputSettings, Profile
 

@@ -77,9 +77,9 @@ def count_scenes(path: Path) -> int:
         if format_name in _MICROSCOPE_READERS:
             return int(_microscope_module(format_name).count_scenes(path))
         if format_name == "tiff":
-            from segtool.images import tiff
+            from segtool.images.tiff.reader import count_scenes as count_series
 
-            return tiff.count_scenes(path)
+            return count_series(path)
     return 1
 
 
@@ -94,9 +94,9 @@ def _microscope_module(format_name: str) -> ModuleType:
 
 def _needs_gdal(path: Path, format_name: str, has_sidecars: bool) -> bool:
     if format_name == "jpeg2000":
-        from segtool.images.jpeg2000 import is_georeferenced
+        from segtool.images.jpeg2000 import has_georeference_box
 
-        return has_sidecars or is_georeferenced(path)
+        return has_sidecars or has_georeference_box(path)
     if format_name in ("avif", "heif"):  # for which GDAL has no driver
         return False
     return has_sidecars or format_name in ("vrt", "envi", "erdas")
@@ -105,7 +105,7 @@ def _needs_gdal(path: Path, format_name: str, has_sidecars: bool) -> bool:
 def _open_tiff(
     path: Path, scene: int, as_labels: bool, has_sidecars: bool, has_world_file: bool
 ) -> Image:
-    from segtool.images.tiff import TiffImage
+    from segtool.images.tiff.reader import TiffImage
 
     image = TiffImage(path, scene, as_labels, is_placed=has_sidecars or has_world_file)
     # As in GDAL, a GeoTIFF's own tags overrule a world file.

@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from segtool.images.image import Image, Mask, Pixels
+from segtool.images.image import Image, Pixels
 from segtool.outputs.display import Picture
 from segtool.outputs.encode import File, write_lossless
 from segtool.outputs.planes import LabelPlane
 from segtool.profiles.schema import Profile
+from segtool.structures.arrays import Mask
 
 
 def write_cutout(file: File, image: Image, results: Sequence[LabelPlane], profile: Profile) -> str:

@@ -8,17 +8,17 @@ import cv2
 import numpy as np
 
 from segtool.images.image import ALL, Image, Pixels
-from segtool.images.rows import BAND_ROWS, row_bands
+from segtool.images.strips import STRIP_ROWS, row_strips
 from segtool.outputs.planes import LabelPlane
-from segtool.pipelines.bands import select_bands
-from segtool.pipelines.ranges import (
+from segtool.pipelines.ranges.bands import select_bands
+from segtool.pipelines.ranges.mapping import (
     RangeMapping,
     finite_pixels,
     fit_mapping,
     sample_rows,
 )
-from segtool.pipelines.robust_range import UNCHANGED
-from segtool.pipelines.stack_constants import spread_evenly
+from segtool.pipelines.ranges.tone_curve import UNCHANGED
+from segtool.pipelines.stacks.constants import spread_evenly
 from segtool.profiles.schema import Profile
 
 _GOLDEN_TURN = 0.381966  # Hues that are this far apart never come back to one another.
@@ -52,10 +52,12 @@ class Picture:
         height, width = self._image.shape[:2]
         # Linear interpolation is quicker than averaging, and skips no pixel up to a factor of 2.
         factor = 1
-        while height > 2 * factor * size[0] and width > 2 * factor * size[1] and factor < BAND_ROWS:
+        while (
+            height > 2 * factor * size[0] and width > 2 * factor * size[1] and factor < STRIP_ROWS
+        ):
             factor *= 2
-        bands = row_bands(height - height % factor, width)
-        parts = [_shrunk(self.rows(rows), factor) for rows in bands]
+        strips = row_strips(height - height % factor, width)
+        parts = [_shrunk(self.rows(rows), factor) for rows in strips]
         return cv2.resize(parts[0] if len(parts) == 1 else np.concatenate(parts), size[::-1])
 
     def _fit_mapping(self, bands: tuple[int, ...]) -> RangeMapping:
@@ -65,7 +67,7 @@ class Picture:
             return RangeMapping(bands, (UNCHANGED,) * len(bands), 1, image.header.colour)
         samples, masks = [], []
         planes = spread_evenly(image.header.planes, _SAMPLED_PLANES)
-        parts = list(itertools.product(planes, row_bands(*image.shape[:2])))
+        parts = list(itertools.product(planes, row_strips(*image.shape[:2])))
         for plane, rows in parts:
             pixels, valid = image.read(plane, rows)
             sample, sampled = sample_rows(pixels, finite_pixels(pixels, valid))
@@ -103,7 +105,7 @@ def reduced_labels(result: LabelPlane, size: tuple[int, int]) -> Pixels:
         return result.label_rows(slice(0, height))
     down, across = map(centres, result.shape, size, strict=True)
     parts = []
-    for rows in row_bands(height, width):
+    for rows in row_strips(height, width):
         within = down[(down >= rows.start) & (down < rows.stop)] - rows.start
         parts.append(result.label_rows(rows)[within].take(across, axis=1))
     return np.concatenate(parts)

@@ -12,7 +12,7 @@ import numpy as np
 
 from segtool.errors import ImageError
 from segtool.images.image import Header, Image, Pixels
-from segtool.images.rows import BAND_ROWS, row_bands
+from segtool.images.strips import STRIP_ROWS, row_strips
 
 type File = Path | io.BytesIO
 type RowReader = Callable[[slice], Pixels]  # gives these rows of one plane, at full width
@@ -87,13 +87,13 @@ def write_lossless(
 
 
 def _gathered(read: RowReader, height: int, width: int) -> Pixels:
-    """Read by bands, so that a reader's wider temporary arrays never have the image's size."""
-    first_rows, *other_rows = row_bands(height, width)
-    band = read(first_rows)
+    """Read by strips, so that a reader's wider temporary arrays never have the image's size."""
+    first_rows, *other_rows = row_strips(height, width)
+    strip = read(first_rows)
     if not other_rows:
-        return band
-    plane = np.empty((height, *band.shape[1:]), band.dtype)
-    plane[first_rows] = band
+        return strip
+    plane = np.empty((height, *strip.shape[1:]), strip.dtype)
+    plane[first_rows] = strip
     for rows in other_rows:
         plane[rows] = read(rows)
     return plane
@@ -123,20 +123,20 @@ def _deflated(pages: Iterable[Pixels], rows: int) -> Iterator[bytes]:
 
 
 def _write_tiled_tiff(file: File, image: Image, read: RowReader, tags: list[Any]) -> None:
-    """A BigTIFF, of which only one band of rows is in memory at a time."""
+    """A BigTIFF, of which only one strip of rows is in memory at a time."""
     height, width, _ = image.shape
     first_row = read(slice(0, 1))
     options: dict[str, Any] = {
         "shape": (height, *first_row.shape[1:]),
         "dtype": first_row.dtype,
-        "tile": (BAND_ROWS, BAND_ROWS),
+        "tile": (STRIP_ROWS, STRIP_ROWS),
         **_resolution(image),
     }
     tiles = (
-        band[top : top + BAND_ROWS, left : left + BAND_ROWS]
-        for band in map(read, row_bands(height, width))
-        for top in range(0, len(band), BAND_ROWS)
-        for left in range(0, width, BAND_ROWS)
+        strip[top : top + STRIP_ROWS, left : left + STRIP_ROWS]
+        for strip in map(read, row_strips(height, width))
+        for top in range(0, len(strip), STRIP_ROWS)
+        for left in range(0, width, STRIP_ROWS)
     )
     is_colour = first_row.ndim == 3
     _write_tiff(file, tiles, is_colour, extratags=tags, bigtiff=True, metadata=None, **options)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from segtool.images.image import Image, Pixels
-from segtool.images.rows import row_bands
+from segtool.images.strips import row_strips
 from segtool.outputs.display import Picture
 from segtool.outputs.encode import File, RowReader, write_lossless
-from segtool.outputs.planes import label_bands
+from segtool.outputs.planes import label_strips
 from segtool.structures.compiled import kernel
 
 if TYPE_CHECKING:
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 def write_mean(file: File, image: Image, results: Sequence[Segmentation], profile: Profile) -> str:
     """RGB, or RGBA with no-data transparent."""
-    with_alpha = not all(band.all() for result in results for band in label_bands(result))
+    with_alpha = not all(strip.all() for result in results for strip in label_strips(result))
 
     def painter(plane: int, result: Segmentation) -> RowReader:
-        colours = map(Picture(image, plane, profile).rows, row_bands(*result.shape))
-        sums = _region_sums(zip(colours, label_bands(result), strict=True), result.regions)
+        colours = map(Picture(image, plane, profile).rows, row_strips(*result.shape))
+        sums = _region_sums(zip(colours, label_strips(result), strict=True), result.regions)
         return partial(_painted, _palette(sums, with_alpha), result)
 
     return write_lossless(file, image, starmap(painter, enumerate(results)))
@@ -42,10 +42,10 @@ def _palette(sums: Pixels, with_alpha: bool) -> Pixels:
     return palette
 
 
-def _region_sums(bands: Iterable[tuple[Pixels, Pixels]], regions: int) -> Pixels:
+def _region_sums(strips: Iterable[tuple[Pixels, Pixels]], regions: int) -> Pixels:
     """For each label, its sums of R, G and B and then its area."""
     sums = np.zeros((regions + 1, 4), np.int64)
-    for picture, labels in bands:
+    for picture, labels in strips:
         _add_up(picture.reshape(-1, 3), np.ascontiguousarray(labels, np.int32).ravel(), sums)
     return sums
 

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from segtool.images.image import Image, Mask, Pixels
+from segtool.images.image import Image, Pixels
 from segtool.outputs.display import Picture, reduced_labels
 from segtool.outputs.encode import File, jpeg, write_chunks
 from segtool.outputs.planes import LabelPlane
 from segtool.profiles.schema import Profile
+from segtool.structures.arrays import Mask
 
 LONGEST_SIDE = 2048
 

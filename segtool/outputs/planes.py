@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
 from segtool.images.image import Header, Pixels
-from segtool.images.rows import row_bands
+from segtool.images.strips import row_strips
 
 
 class LabelPlane(Protocol):
@@ -80,5 +80,5 @@ def slice_and_time(plane: int, header: Header) -> tuple[int, int]:
     return z + plane * slices, time
 
 
-def label_bands(result: LabelPlane) -> Iterator[Pixels]:
-    return map(result.label_rows, row_bands(*result.shape))
+def label_strips(result: LabelPlane) -> Iterator[Pixels]:
+    return map(result.label_rows, row_strips(*result.shape))

@@ -27,8 +27,8 @@ _MODULES = {
     "mean": "mean",
     "cutout": "cutout",
     "rois": "rois",
-    "regions": "regions",
-    "polygons": "polygons",
+    "regions": "regions.table",
+    "polygons": "polygons.writer",
 }
 
 

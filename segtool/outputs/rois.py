@@ -10,10 +10,10 @@ from roifile import ROI_TYPE, ImagejRoi
 from segtool.images.image import Header, Image
 from segtool.outputs.encode import File
 from segtool.outputs.planes import LabelPlane, classes_by_label, slice_and_time
-from segtool.outputs.polygons import outline_regions
-from segtool.outputs.polygons_trace import rings_by_region
-from segtool.outputs.runs import Array
+from segtool.outputs.polygons.trace import rings_by_region
+from segtool.outputs.polygons.writer import outline_regions
 from segtool.profiles.schema import Profile
+from segtool.structures.arrays import Array
 
 _MOVE_TO, _LINE_TO, _CLOSE = 0, 1, 4  # the steps of a Java path
 

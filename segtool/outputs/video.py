@@ -15,7 +15,7 @@ import imagecodecs
 
 from segtool.images.image import Pixels
 from segtool.outputs.encode import File
-from segtool.pipelines.work import Work
+from segtool.pipelines.runner import StageRunner
 
 _USUAL_INTERVAL, _SHORTEST_INTERVAL = 0.04, 0.001  # seconds; WebM counts time in milliseconds
 _QUALITY = 50  # enough to keep thin lines sharp
@@ -63,7 +63,7 @@ def write_webm(
     """`pictures` are RGB, of this height and width, and `interval` seconds apart."""
     step = 1000 * max(interval or _USUAL_INTERVAL, _SHORTEST_INTERVAL)
     kind = _elements(DocType=b"webm", DocTypeVersion=2, DocTypeReadVersion=2)
-    frames, cues = Work(threads=max(cv2.getNumThreads(), 1)).stream(_key_frame, pictures), []
+    frames, cues = StageRunner(threads=max(cv2.getNumThreads(), 1)).stream(_key_frame, pictures), []
     with file.open("xb") if isinstance(file, Path) else contextlib.nullcontext(file) as stream:
         start = stream.write(_elements(EBML=kind, Segment=b""))  # Places count from here.
         stream.write(_description(size, step, frames=0, cues_at=0))

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segtool.errors import ImageError
-from segtool.pipelines.nodata import differs_from
+from segtool.pipelines.ranges.nodata import differs_from
+from segtool.pipelines.runner import StageRunner
 from segtool.pipelines.segmentation import Segmentation
-from segtool.pipelines.work import Work
-from segtool.pipelines.working_image import ArrayPlane, Plane, Scene, map_plane, whole
+from segtool.pipelines.working_image import ArrayPlane, Plane, WindowedImage, map_plane, whole
 from segtool.profiles.load import builtin_names, load_profile
 from segtool.profiles.models import own_model
 from segtool.profiles.schema import C1Profile, C2Profile, LearnedProfile, Profile, SrmProfile
@@ -74,12 +74,12 @@ def segment_plane(
     `progress` hears how many tiles are done, and of how many.
     """
 
-    def mapped() -> Scene:
-        scene = map_plane(plane, profile.input)
-        return scene if plane.is_streamed else whole(scene)
+    def mapped() -> WindowedImage:
+        image = map_plane(plane, profile.input)
+        return image if plane.is_streamed else whole(image)
 
-    work = Work(cache, threads, progress)
-    return segment_scene(work.shared("image", profile.input, mapped), profile, work)
+    runner = StageRunner(cache, threads, progress)
+    return segment_image(runner.shared("image", profile.input, mapped), profile, runner)
 
 
 def judging_profile() -> LearnedProfile:
@@ -87,13 +87,13 @@ def judging_profile() -> LearnedProfile:
     return cast(LearnedProfile, _builtin())
 
 
-def segment_scene(scene: Scene, profile: Profile, work: Work) -> Segmentation:
+def segment_image(image: WindowedImage, profile: Profile, runner: StageRunner) -> Segmentation:
     """Segment a plane whose range is already mapped."""
     uncut = msgspec.structs.replace(profile, regions=None, region_size=None)
-    result = work.shared("tree", uncut, lambda: _run_pipeline(scene, uncut, work))
+    result = runner.shared("tree", uncut, lambda: _run_pipeline(image, uncut, runner))
     if result.background is None:
-        unshared = Work(threads=work.threads, scale=work.scale)
-        judge = functools.partial(_run_pipeline, scene, judging_profile(), unshared)
+        unshared = StageRunner(threads=runner.threads, scale=runner.scale)
+        judge = functools.partial(_run_pipeline, image, judging_profile(), unshared)
         result = dataclasses.replace(result, background=judge)
     if profile.region_size is not None:
         area = result.area
@@ -101,18 +101,18 @@ def segment_scene(scene: Scene, profile: Profile, work: Work) -> Segmentation:
     return result if profile.regions is None else result.stopped_at(profile.regions)
 
 
-def _run_pipeline(scene: Scene, profile: Profile, work: Work) -> Segmentation:
+def _run_pipeline(image: WindowedImage, profile: Profile, runner: StageRunner) -> Segmentation:
     # Imported late: a process pays only for the kernels of its own pipeline.
     if isinstance(profile, LearnedProfile):
         from segtool.pipelines.learned import segment_by_model
 
-        return segment_by_model(scene, profile, work)
+        return segment_by_model(image, profile, runner)
     if isinstance(profile, C1Profile | C2Profile):
         from segtool.pipelines.natural_clusters import segment_by_criterion
 
-        return segment_by_criterion(scene, profile, work)
+        return segment_by_criterion(image, profile, runner)
     from segtool.pipelines.graph import segment_by_graph, segment_by_srm
 
     if isinstance(profile, SrmProfile):
-        return segment_by_srm(whole(scene), profile)
-    return segment_by_graph(whole(scene), profile, work)
+        return segment_by_srm(whole(image), profile)
+    return segment_by_graph(whole(image), profile, runner)

@@ -11,10 +11,10 @@ import numpy as np
 
 from segtool.errors import ImageError
 from segtool.pipelines import dinov2
-from segtool.pipelines.describe import Description
-from segtool.pipelines.tiles import split
-from segtool.pipelines.work import Work
-from segtool.pipelines.working_image import Scene
+from segtool.pipelines.atoms import AtomGraph
+from segtool.pipelines.runner import StageRunner
+from segtool.pipelines.tiling.tiles import split
+from segtool.pipelines.working_image import WindowedImage
 from segtool.stages.deep.head import PatchMaps, patch_maps
 from segtool.stages.learned import patch_features as columns
 from segtool.stages.learned.distinctness import merge_by_distinctness, merge_surely_alike
@@ -29,7 +29,8 @@ from segtool.structures.region_graph import RegionGraph, sum_outlines
 from segtool.structures.tiled_labels import Tile, TiledLabels
 
 SURELY_ALIKE = 0.1  # the chance of being distinct under which a pair merges without the patches
-# Pixels along a patch's side, at the working size. A scene has about `Deep.patches` in between.
+# Pixels along a patch's side, at the working size. In between, a scene has about
+# `DeepNetworks.patches`.
 FIELD_PITCH, SCENE_PITCHES = 14, (4, 23)
 MARGIN = 2  # patches that a window sees beyond its own part of a large image
 
@@ -42,10 +43,10 @@ class Patches:
     windows: list[Tile]
     maps: Callable[[int], PatchMaps]
     is_scene: bool
-    work: Work
+    runner: StageRunner
 
 
-def check_bands(image: Scene) -> None:
+def check_bands(image: WindowedImage) -> None:
     if (bands := image.constants.colour_axes.shape[1] - 1) not in (1, 3):
         raise ImageError(
             f"it has {bands} bands, and the profile deep takes grey or R, G and B. "
@@ -80,7 +81,7 @@ def patch_grid(shape: tuple[int, int], pitch: float) -> tuple[int, int]:
 
 
 def find_patches(
-    image: Scene, model: Model, is_scene: bool, work: Work, key: Hashable = None
+    image: WindowedImage, model: Model, is_scene: bool, runner: StageRunner, key: Hashable = None
 ) -> Patches:
     """Attention costs the square of the patches, so an image of many is seen in windows."""
     deep = model.deep
@@ -91,20 +92,22 @@ def find_patches(
     cores = split(image.shape, side)
     windows = [core.widened(round(MARGIN * pitch), image.shape) for core in cores]
 
-    def look(number: int) -> PatchMaps:
+    def maps_of(number: int) -> PatchMaps:
         window = image.window(*windows[number])
         pixels = window.constants.in_chosen_order(fill_no_data(window.pixels, window.valid))
         grid = patch_grid(window.shape, pitch)
         return patch_maps(deep.head, dinov2.patch_features(pixels, grid, deep.depth))
 
     maps = (
-        look if work.cache is None else work.shared("patches", key, lambda: functools.cache(look))
+        maps_of
+        if runner.cache is None
+        else runner.shared("patches", key, lambda: functools.cache(maps_of))
     )
-    return Patches(cores, windows, maps, is_scene, work)
+    return Patches(cores, windows, maps, is_scene, runner)
 
 
 def merge_with_patches(
-    description: Description,
+    atom_graph: AtomGraph,
     patches: Patches,
     first: Network,
     second: Network,
@@ -113,22 +116,22 @@ def merge_with_patches(
     min_size: int,
 ) -> tuple[MergeTree, RegionGraph]:
     """As `merge_by_distinctness`. The `second` network takes patch cues."""
-    atom_pairs, merger = description.graph.ends.copy(), Merger(description.graph)
+    atom_pairs, merger = atom_graph.graph.ends.copy(), Merger(atom_graph.graph)
     merge_surely_alike(merger, first, min(1 - detail, SURELY_ALIKE), min_size)
-    graph, _ = _hand_over(description.atoms, merger, patches)
+    graph, _ = _hand_over(atom_graph.atoms, merger, patches)
     atom_pairs, keys = atom_pairs[merger.live_boundaries()], pair_keys(graph.ends)
     later, regions = merge_by_distinctness(graph, second, detail=detail, min_size=min_size)
     boundaries = _finder(keys)(pair_keys(later.pairs))
     return _grafted(merger.tree(0), later._replace(pairs=atom_pairs[boundaries])), regions
 
 
-def describe_by_patches(description: Description, patches: Patches, model: Model) -> Description:
+def describe_by_patches(atom_graph: AtomGraph, patches: Patches, model: Model) -> AtomGraph:
     """The regions that are left for the patches to judge, with their cues. The graph is used up."""
-    assert isinstance(description.atoms, np.ndarray)
-    merger = Merger(description.graph)
+    assert isinstance(atom_graph.atoms, np.ndarray)
+    merger = Merger(atom_graph.graph)
     merge_surely_alike(merger, model.pairs, SURELY_ALIKE, min_size=1)
-    graph, numbers = _hand_over(description.atoms, merger, patches)
-    return Description(numbers[description.atoms], graph)
+    graph, numbers = _hand_over(atom_graph.atoms, merger, patches)
+    return AtomGraph(numbers[atom_graph.atoms], graph)
 
 
 def _hand_over(
@@ -136,11 +139,11 @@ def _hand_over(
 ) -> tuple[RegionGraph, Indices]:
     """The graph of the merger's regions with their patch cues, and each atom's region."""
     # Imported late, so that `default` does not wait for SciPy.
-    from segtool.stages.deep.cues import Sums, sum_along_boundaries, sum_over_regions
+    from segtool.stages.deep.cues import PatchSums, sum_along_boundaries, sum_over_regions
 
     graph, numbers = merger.regions(), merger.tree(0).numbers(merger.merges)
 
-    def sum_window(number: int) -> tuple[Sums, Sums]:
+    def sum_window(number: int) -> tuple[PatchSums, PatchSums]:
         window, maps = patches.windows[number], patches.maps(number)
         labels, core = numbers[atoms[window]], patches.cores[number].shifted(window.origin)
         return sum_over_regions(maps, labels, core), sum_along_boundaries(maps, labels, core)
@@ -149,7 +152,7 @@ def _hand_over(
     region_cues = np.pad(graph.region_cues, ((0, 0), (0, columns.ALL_REGION_CUES - plain_regions)))
     cues = np.pad(graph.boundary_cues, ((0, 0), (0, columns.ALL_BOUNDARY_CUES - plain_boundaries)))
     rows_of = _finder(pair_keys(graph.ends))
-    for regions, boundaries in patches.work.over_tiles(sum_window, range(len(patches.cores))):
+    for regions, boundaries in patches.runner.over_tiles(sum_window, range(len(patches.cores))):
         region_cues[regions.keys, plain_regions:] += regions.rows
         cues[rows_of(boundaries.keys), plain_boundaries:] += boundaries.rows
     region_cues[0] = 0

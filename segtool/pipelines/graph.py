@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from segtool.errors import ImageError
+from segtool.pipelines.runner import StageRunner
 from segtool.pipelines.segmentation import Segmentation
-from segtool.pipelines.work import Work
 from segtool.pipelines.working_image import WorkingImage
 from segtool.profiles.schema import GraphProfile, GraphSrmProfile, SrmProfile
 from segtool.stages.merging.criteria import (
@@ -24,17 +24,17 @@ from segtool.stages.pixel_graph.weights import STRIP_SAMPLES, edge_weights
 from segtool.structures.arrays import Labels, Map
 from segtool.structures.boundaries import find_boundaries
 from segtool.structures.pieces import label_pieces
-from segtool.structures.region_graph import RegionGraph, measure_regions
+from segtool.structures.region_graph import RegionGraph, build_region_graph
 
 
 def segment_by_graph(
-    image: WorkingImage, profile: GraphProfile | GraphSrmProfile, work: Work
+    image: WorkingImage, profile: GraphProfile | GraphSrmProfile, runner: StageRunner
 ) -> Segmentation:
     _check_size(image)
 
     def components() -> tuple[Labels, RegionGraph]:
         settings = profile.graph
-        map_: Map = work.map if image.pixels.size > STRIP_SAMPLES else map
+        map_: Map = runner.map if image.pixels.size > STRIP_SAMPLES else map
         found = segment_graph(
             edge_weights(image.pixels, image.valid, settings.sigma, settings.neighbors, map_),
             image.valid,
@@ -46,7 +46,7 @@ def segment_by_graph(
         return _as_atoms(found.ids, image)
 
     key = (profile.input, profile.graph, profile.smallest_region)
-    atoms, graph = work.shared("components", key, components)
+    atoms, graph = runner.shared("components", key, components)
     merger = _without_fragments(graph.copy(), profile.smallest_region)
     if isinstance(profile, GraphSrmProfile):
         merger.run(merge_by_srm, _bound(image, profile.srm.q), Rules(profile.smallest_region))
@@ -72,7 +72,7 @@ def _check_size(image: WorkingImage) -> None:
 
 def _as_atoms(ids: Labels, image: WorkingImage) -> tuple[Labels, RegionGraph]:
     count = len(label_pieces(ids)) - 1
-    return ids, measure_regions(ids, count, image.pixels, find_boundaries(ids, count))
+    return ids, build_region_graph(ids, count, image.pixels, find_boundaries(ids, count))
 
 
 def _without_fragments(graph: RegionGraph, min_size: int) -> Merger:

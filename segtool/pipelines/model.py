@@ -22,7 +22,7 @@ from segtool.stages.learned import feature_names as names
 from segtool.stages.learned.maps import map_shapes
 from segtool.stages.learned.network import (
     Classifier,
-    Deep,
+    DeepNetworks,
     Head,
     Model,
     Network,
@@ -87,12 +87,12 @@ def model_bytes(model: Model) -> bytes:
     return _archive(arrays)
 
 
-def deep_bytes(deep: Deep) -> bytes:
+def deep_bytes(deep: DeepNetworks) -> bytes:
     """The file of the built-in model `deep`, which holds only what that adds to `builtin`."""
     return _archive(_deep_arrays(deep))
 
 
-def _deep_arrays(deep: Deep) -> dict[str, Any]:
+def _deep_arrays(deep: DeepNetworks) -> dict[str, Any]:
     arrays: dict[str, Any] = {DEEP_SIZES: np.array([deep.patches, deep.depth])}
     arrays |= {f"head_{name}": np.float16(layer) for name, layer in deep.head._asdict().items()}
     for part, features in _DEEP_FEATURES.items():
@@ -147,7 +147,7 @@ def _parse(contents: tuple[bytes, ...]) -> Model:
     return model
 
 
-def _deep(arrays: dict[str, Array], model: Model) -> Deep:
+def _deep(arrays: dict[str, Array], model: Model) -> DeepNetworks:
     patches, depth = map(int, arrays[DEEP_SIZES])
     if not (model.background and 0 < patches <= _MOST_PATCHES and depth in names.PATCH_LAYERS):
         raise ValueError("unusable sizes")
@@ -157,7 +157,7 @@ def _deep(arrays: dict[str, Array], model: Model) -> Deep:
         for part, features in _DEEP_FEATURES.items()
         if f"deep_{part}_first" in arrays
     }
-    return Deep(patches, depth, head, **networks)
+    return DeepNetworks(patches, depth, head, **networks)
 
 
 def _class_features(bands: int, model: Model) -> tuple[str, ...]:

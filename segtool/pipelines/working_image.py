@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from segtool.pipelines.bands import check_band_count, select_bands
-from segtool.pipelines.ranges import (
+from segtool.pipelines.ranges.bands import check_band_count, select_bands
+from segtool.pipelines.ranges.mapping import (
     RangeMapping,
     bands_agree,
     finite_pixels,
@@ -15,7 +15,7 @@ from segtool.pipelines.ranges import (
     sample_rows,
     sample_stride,
 )
-from segtool.pipelines.robust_range import UNCHANGED, is_well_exposed
+from segtool.pipelines.ranges.tone_curve import UNCHANGED, is_well_exposed
 from segtool.profiles.schema import InputSettings
 from segtool.stages.learned.colour import colour_axes
 from segtool.structures.arrays import Array, Bytes, Flags, Floats
@@ -45,7 +45,7 @@ class ImageConstants:
         return np.stack(values, axis=-1)[..., np.argsort(self.mapping.bands)]
 
 
-class Scene(Protocol):
+class WindowedImage(Protocol):
     """A working image that is read a window at a time."""
 
     @property
@@ -111,7 +111,7 @@ class ArrayPlane:
 
 
 @dataclass(frozen=True)
-class MappedScene:
+class MappedPlane:
     source: Plane
     mapping: RangeMapping
     constants: ImageConstants
@@ -125,17 +125,17 @@ class MappedScene:
         return WorkingImage(self.mapping.apply(pixels), valid, self.constants)
 
 
-def whole(scene: Scene) -> WorkingImage:
-    return scene.window(slice(0, scene.shape[0]), slice(0, scene.shape[1]))
+def whole(image: WindowedImage) -> WorkingImage:
+    return image.window(slice(0, image.shape[0]), slice(0, image.shape[1]))
 
 
-def prepare(
+def to_working_image(
     pixels: Array, valid: Flags | None, settings: InputSettings, *, colour: bool
 ) -> WorkingImage:
     return whole(map_plane(ArrayPlane(pixels, valid, colour), settings))
 
 
-def map_plane(source: Plane, settings: InputSettings) -> MappedScene:
+def map_plane(source: Plane, settings: InputSettings) -> MappedPlane:
     """Fit the range and the other constants of the whole image, holding few rows at a time."""
     check_band_count(settings, source.shape[2])
     bands, colour = select_bands(settings, source.shape[2], source.band_names), source.colour
@@ -150,12 +150,12 @@ def map_plane(source: Plane, settings: InputSettings) -> MappedScene:
         shown = pixels[:, :, bands[0], None] if len(bands) == 1 else pixels[:, :, :3]
         if is_ordinary and is_well_exposed(shown, valid):
             mapping = RangeMapping(bands, (UNCHANGED,) * len(bands), 1, len(bands) == 3)
-            return MappedScene(source, mapping, ImageConstants(1.0, colour_axes(len(bands), None)))
+            return MappedPlane(source, mapping, ImageConstants(1.0, colour_axes(len(bands), None)))
         parts.append(sample_rows(pixels, valid, stride))
     sample, valid = (np.concatenate(part) for part in zip(*parts, strict=True))
     mapping = fit_mapping(sample, valid, bands, given, colour=colour)
     axes = colour_axes(len(bands), None if plain else mapping.apply(sample)[valid])
-    return MappedScene(source, mapping, ImageConstants(mapping.quantisation, axes, mapping))
+    return MappedPlane(source, mapping, ImageConstants(mapping.quantisation, axes, mapping))
 
 
 def _strips(source: Plane) -> Iterator[tuple[Array, Flags | None]]:

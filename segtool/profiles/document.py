@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     comment: str = ""
 
 
-type Layer = dict[str, Entry]
+type SettingsLayer = dict[str, Entry]
 
 
 def parse_value(text: str) -> object:
@@ -49,13 +49,13 @@ def _parse_scalar(text: str) -> object:
     return float(text) if _REAL.fullmatch(text) else text
 
 
-def add_entry(layer: Layer, key: str, entry: Entry) -> None:
+def add_entry(layer: SettingsLayer, key: str, entry: Entry) -> None:
     if key in layer:
         raise ProfileError(f"{entry.place}: '{key}' is given twice. Keep one of them.")
     layer[key] = entry
 
 
-def read_layer(path: Path) -> Layer:
+def read_layer(path: Path) -> SettingsLayer:
     """The settings of one file. YAML is only parsed, never constructed, so no code can run."""
     root = _compose(path)
     if not isinstance(root, yaml.MappingNode):
@@ -63,7 +63,7 @@ def read_layer(path: Path) -> Layer:
             f"{path}: no settings found. A profile has lines such as 'min_size: 50', "
             "with a space after the colon."
         )
-    layer: Layer = {}
+    layer: SettingsLayer = {}
     for key, line, node in _leaves(root, path):
         place = f"{path}, line {line}"
         add_entry(layer, key, Entry(_value(node, key, place), place, path.parent, _comment(node)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from segtool.errors import ProfileError
-from segtool.profiles.document import Entry, Layer, add_entry, read_layer
+from segtool.profiles.document import Entry, SettingsLayer, add_entry, read_layer
 from segtool.profiles.fields import suggestion
 
 FORMAT_VERSION = 1
@@ -45,7 +45,7 @@ def resolve_path(path: str | Path, folder: Path) -> Path:
     return folder / os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises with no home)
 
 
-def file_layers(path: Path, extended_by: tuple[str, ...] = ()) -> list[Layer]:
+def file_layers(path: Path, extended_by: tuple[str, ...] = ()) -> list[SettingsLayer]:
     """The settings of a file and of all that it extends, the base first."""
     layer = dict(_read_builtin(path) if path.is_relative_to(CONFIGS) else read_layer(path))
     _pop_format_version(layer)
@@ -64,9 +64,9 @@ def file_layers(path: Path, extended_by: tuple[str, ...] = ()) -> list[Layer]:
 _read_builtin = functools.cache(read_layer)
 
 
-def override_layer(overrides: Mapping[str, object]) -> Layer:
+def override_layer(overrides: Mapping[str, object]) -> SettingsLayer:
     """Overrides may have dotted keys or nested sections."""
-    layer: Layer = {}
+    layer: SettingsLayer = {}
     for key, value in flatten(overrides):
         add_entry(layer, key, Entry(value, "override", Path()))
     if "extends" in layer:
@@ -83,7 +83,7 @@ def flatten(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[
             yield f"{prefix}{key}", value
 
 
-def _pop_format_version(layer: Layer) -> None:
+def _pop_format_version(layer: SettingsLayer) -> None:
     version = layer.pop("format_version", None)
     if version is not None and version.value not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise ProfileError(

@@ -11,7 +11,7 @@ import msgspec
 import yaml
 
 from segtool.errors import ProfileError
-from segtool.profiles.document import Layer, parse_value
+from segtool.profiles.document import SettingsLayer, parse_value
 from segtool.profiles.fields import (
     PIPELINES,
     checked_value,
@@ -57,7 +57,7 @@ def load_profile(
 ) -> Profile:
     """Resolve a profile: what it extends, then the profile, then the overrides."""
     pipeline, layers = profile_layers(name_or_path, overrides)
-    entries: Layer = {}
+    entries: SettingsLayer = {}
     for layer in layers:
         entries |= _with_one_cut(_checked_layer(layer, pipeline))
     _check_combinations(entries)
@@ -68,7 +68,7 @@ def load_profile(
 
 def profile_layers(
     name_or_path: str | Path, overrides: Mapping[str, object] | None = None
-) -> tuple[str, list[Layer]]:
+) -> tuple[str, list[SettingsLayer]]:
     """The pipeline, and every source of its settings from the weakest: its defaults come first."""
     layers = [*file_layers(find_profile(name_or_path)), override_layer(overrides or {})]
     named = [layer["pipeline"] for layer in layers if "pipeline" in layer]
@@ -79,7 +79,7 @@ def profile_layers(
     return pipeline, [*file_layers(find_profile(home_profile(pipeline))), *layers]
 
 
-def _checked_layer(layer: Layer, pipeline: str) -> Layer:
+def _checked_layer(layer: SettingsLayer, pipeline: str) -> SettingsLayer:
     types = setting_types(pipeline)
     checked = {}
     for key, entry in layer.items():
@@ -95,7 +95,7 @@ def _checked_layer(layer: Layer, pipeline: str) -> Layer:
     return checked
 
 
-def _with_one_cut(layer: Layer) -> Layer:
+def _with_one_cut(layer: SettingsLayer) -> SettingsLayer:
     """Asking for a count of regions drops an inherited mean size, and the other way round."""
     given = [key for key in _CUTS if key in layer and layer[key].value is not None]
     if not given:
@@ -108,7 +108,7 @@ def _with_one_cut(layer: Layer) -> Layer:
     return dict.fromkeys(_CUTS, entry._replace(value=None)) | layer
 
 
-def _check_combinations(entries: Layer) -> None:
+def _check_combinations(entries: SettingsLayer) -> None:
     limits = entries["input.range"]
     if isinstance(limits.value, tuple) and limits.value[0] >= limits.value[1]:
         raise ProfileError(

@@ -1,1 +1,1 @@
-"""Products of a whole run: the HTML report, the table and COCO annotations."""
+"""What is made from a whole run: the HTML report, the table and COCO annotations."""

@@ -12,13 +12,13 @@ import numpy as np
 from segtool import __version__
 from segtool.errors import ImageError
 from segtool.images.annotations.coco import EXPORTED_BY_SEGTOOL
-from segtool.outputs.planes import LabelPlane, classes_by_label, label_bands
-from segtool.outputs.polygons import outline_regions
-from segtool.outputs.polygons_trace import rings_by_region
-from segtool.outputs.runs import Array
+from segtool.outputs.planes import LabelPlane, classes_by_label, label_strips
+from segtool.outputs.polygons.trace import rings_by_region
+from segtool.outputs.polygons.writer import outline_regions
 from segtool.reports.export import Export, measure_selected
 from segtool.store.records import FORMAT_VERSION, Record
 from segtool.store.stored import open_labels
+from segtool.structures.arrays import Array
 
 
 class CocoOptions(NamedTuple):
@@ -101,12 +101,12 @@ def _column_runs(labels: LabelPlane) -> tuple[Array, Array]:
     """Where each run down the columns starts, counted in that order, and its label."""
     height, top, starts, owners = labels.shape[0], 0, [], []
     above = np.full(labels.shape[1], -1, np.int32)
-    for band in label_bands(labels):
-        changes = np.flatnonzero(np.vstack([band[0] != above, band[1:] != band[:-1]]))
-        rows, columns = np.divmod(changes, band.shape[1])
+    for strip in label_strips(labels):
+        changes = np.flatnonzero(np.vstack([strip[0] != above, strip[1:] != strip[:-1]]))
+        rows, columns = np.divmod(changes, strip.shape[1])
         starts.append(columns * height + top + rows)
-        owners.append(band[rows, columns])
-        top, above = top + len(band), band[-1]
+        owners.append(strip[rows, columns])
+        top, above = top + len(strip), strip[-1]
     start = np.concatenate(starts)
     order = np.argsort(start)
     owner = np.concatenate(owners)[order]

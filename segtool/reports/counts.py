@@ -11,7 +11,7 @@ from segtool.reports.export import Export
 from segtool.reports.table import ImageTable, image_table
 from segtool.store.records import Record
 
-type Row = dict[str, object]
+type CountRow = dict[str, object]
 
 _COLUMNS = ("image", "plane", "count", "area_total", "area_median")
 _PHYSICAL_COLUMNS = ("area_physical_total", "area_physical_median", "area_unit")
@@ -29,14 +29,14 @@ def count_chunks(export: Export) -> Iterator[bytes]:
     yield csv_bytes(table_rows(rows) if rows else [_COLUMNS])
 
 
-def _plane_rows(record: Record, table: ImageTable) -> Iterator[Row]:
+def _plane_rows(record: Record, table: ImageTable) -> Iterator[CountRow]:
     planes: list[list[list[bytes]]] = [[] for _ in range(record.planes)]
     (unit,) = next(table.cells("area_unit"), [b""])
     for plane, *areas in table.cells("plane", "area", "area_physical"):
         planes[int(plane)].append(areas)
     by_class = _class_columns(record, table) if "class" in table.columns else {}
     for number, objects in enumerate(planes):
-        row: Row = {"plane": number, "count": len(objects)}
+        row: CountRow = {"plane": number, "count": len(objects)}
         row |= _total_and_median("area", [int(pixels) for pixels, _ in objects])
         if "area_physical" in table.columns:
             row |= _total_and_median("area_physical", [float(area) for _, area in objects])
@@ -44,7 +44,7 @@ def _plane_rows(record: Record, table: ImageTable) -> Iterator[Row]:
         yield row | by_class.get(number, {})
 
 
-def _class_columns(record: Record, table: ImageTable) -> dict[int, Row]:
+def _class_columns(record: Record, table: ImageTable) -> dict[int, CountRow]:
     """For each plane, each class's count and area."""
     areas: dict[tuple[int, int], list[int]] = defaultdict(list)
     for plane, label, area, name in table.cells("plane", "label", "area", "class"):
@@ -60,5 +60,5 @@ def _class_columns(record: Record, table: ImageTable) -> dict[int, Row]:
     }
 
 
-def _total_and_median(name: str, areas: list[float]) -> Row:
+def _total_and_median(name: str, areas: list[float]) -> CountRow:
     return {f"{name}_total": sum(areas), f"{name}_median": median(areas) if areas else None}

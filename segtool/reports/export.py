@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from segtool.batch.request import Listener
 from segtool.errors import ImageError, UsageError
-from segtool.evaluation.runs import open_run
-from segtool.outputs.planes import LabelPlane, label_bands
-from segtool.outputs.regions import measure_shapes, touches_border
-from segtool.outputs.runs import find_runs
+from segtool.evaluation.open_run import open_run
+from segtool.outputs.planes import LabelPlane, label_strips
+from segtool.outputs.regions.table import measure_shapes, touches_border
+from segtool.outputs.run_lengths import find_runs
 from segtool.reports.selection import Metadata, Selection
 from segtool.store.records import Record
 
@@ -67,7 +67,7 @@ def open_export(out: Path, listener: Listener, selection: Selection, metadata: M
 
 def measure_selected(plane: LabelPlane, selection: Selection) -> list[Region]:
     """The regions that pass the filters, in order of label."""
-    runs = find_runs(label_bands(plane))
+    runs = find_runs(label_strips(plane))
     labels, sums = measure_shapes(runs)
     # Asking for a background that no run has judged would segment the image.
     is_background = plane.is_background[labels] if selection.no_background else labels < 0

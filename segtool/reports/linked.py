@@ -10,9 +10,9 @@ import numpy as np
 from segtool.errors import ImageError
 from segtool.evaluation.scores import table_rows
 from segtool.images.image import Header, Image
-from segtool.images.rows import pixel_bands
+from segtool.images.strips import pixel_strips
 from segtool.outputs.csv_text import csv_bytes
-from segtool.outputs.regions import (
+from segtool.outputs.regions.table import (
     Table,
     band_columns,
     measure_shapes,
@@ -21,13 +21,14 @@ from segtool.outputs.regions import (
     position_columns,
     touches_border,
 )
-from segtool.outputs.runs import Array, find_runs
+from segtool.outputs.run_lengths import find_runs
 from segtool.reports.export import Export
 from segtool.stages.linking.spans import Spans
 from segtool.store.records import Record
 from segtool.store.stored import open_linked, open_source
+from segtool.structures.arrays import Array
 
-type Row = dict[str, object]
+type LinkedRow = dict[str, object]
 
 
 def linked_chunks(export: Export) -> Iterator[bytes]:
@@ -39,7 +40,7 @@ def linked_chunks(export: Export) -> Iterator[bytes]:
     yield csv_bytes(table_rows(rows) if rows else [("image", "linked")])
 
 
-def _image_rows(export: Export, record: Record) -> list[Row]:
+def _image_rows(export: Export, record: Record) -> list[LinkedRow]:
     with open_linked(export.out, record) as linked, open_source(export.out, record) as source:
         if linked is None:
             raise ImageError("it has no intact `linked` output. Run segtool with --save linked.")
@@ -67,7 +68,7 @@ def _sections(record: Record, linked: Image, source: Image | None, plane: int) -
     ranks = np.searchsorted(numbers, spans.label).astype(np.int32)
     runs = find_runs([spans._replace(label=ranks).painted(record.width)])
     labels, sums = measure_shapes(runs)
-    values = measure_values(runs, pixel_bands(source, plane), labels) if source else {}
+    values = measure_values(runs, pixel_strips(source, plane), labels) if source else {}
     place = record.position(plane)
     ends = (record.position(0).get("z"), record.position(record.planes - 1).get("z"))
     return {
@@ -79,7 +80,9 @@ def _sections(record: Record, linked: Image, source: Image | None, plane: int) -
     }
 
 
-def _row(own: Table, record: Record, header: Header, parents: dict[int, int]) -> tuple[Row, float]:
+def _row(
+    own: Table, record: Record, header: Header, parents: dict[int, int]
+) -> tuple[LinkedRow, float]:
     """From the sections of one number. Also returns its mean area or volume."""
     axes, number, area = dict(record.plane_axes), int(own["linked"][0]), own["area"]
     times, frame = np.unique(own["t"], return_inverse=True)
@@ -88,7 +91,7 @@ def _row(own: Table, record: Record, header: Header, parents: dict[int, int]) ->
     path = np.column_stack([np.bincount(frame, area * own[name]) / sizes for name in places])
     size_name = ("volume" if "Z" in axes else "area") + "_mean" * ("T" in axes)
     size, centre = float(sizes.mean()), np.average(path, axis=0, weights=sizes).tolist()
-    row: Row = {"linked": number}
+    row: LinkedRow = {"linked": number}
     if "T" in axes:
         row |= {"parent": parents.get(number), "t_first": times[0], "t_last": times[-1]}
         row |= {"frames": len(times), **_motion(path, int(times[-1] - times[0]))}
@@ -101,7 +104,7 @@ def _row(own: Table, record: Record, header: Header, parents: dict[int, int]) ->
     return row, size
 
 
-def _motion(path: Array, duration: float, suffix: str = "") -> Row:
+def _motion(path: Array, duration: float, suffix: str = "") -> LinkedRow:
     length = float(np.linalg.norm(np.diff(path, axis=0), axis=1).sum())
     return {
         f"path_length{suffix}": length,
@@ -110,8 +113,8 @@ def _motion(path: Array, duration: float, suffix: str = "") -> Row:
     }
 
 
-def _intensities(own: Table) -> Row:
-    row: Row = {}
+def _intensities(own: Table) -> LinkedRow:
+    row: LinkedRow = {}
     for name, values in own.items():
         if name.startswith("intensity_mean"):
             row[name] = float(np.average(values, weights=own["area"]))
@@ -122,13 +125,13 @@ def _intensities(own: Table) -> Row:
 
 def _physical(
     record: Record, header: Header, size_name: str, size: float, path: Array, frames: int
-) -> Row:
+) -> LinkedRow:
     """Lengths in the file's unit and times in seconds, as far as the file states them."""
     axes, pixel = dict(record.plane_axes), header.pixel_size
     # The header's steps are between the chosen planes, while `t` and `z` count those of the file.
     along, _, step = record.chosen
     seconds = frames * (header.frame_interval or 0) / (step if along == "T" else 1)
-    row: Row = {"duration": seconds} if "T" in axes and header.frame_interval else {}
+    row: LinkedRow = {"duration": seconds} if "T" in axes and header.frame_interval else {}
     depth = header.z_spacing if "Z" in axes else 1
     if pixel is None or depth is None:
         return row

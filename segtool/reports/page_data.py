@@ -12,9 +12,9 @@ import yaml
 
 from segtool.evaluation.scores import DIRECTIONS
 from segtool.profiles.load import flat_settings, with_values
-from segtool.reports import scenes
+from segtool.reports import drawings
 from segtool.reports.previews import Preview
-from segtool.reports.scores import Key, Scores
+from segtool.reports.scores import ResultKey, StoredScores
 from segtool.store.layout import PROFILE
 from segtool.store.manifest import Manifest, SettingResult
 from segtool.store.records import Record
@@ -23,23 +23,23 @@ from segtool.store.runs import LeftOut
 _ABSENT = "This setting has no result for this image. Run the sweep again."
 
 
-class Contents(NamedTuple):
+class ReportData(NamedTuple):
     """All that is known of a run, or of a sweep's runs."""
 
     manifest: Manifest | None
     folders: list[str]  # of a sweep's settings; a run has one, which is ""
     names: list[str]
-    records: dict[Key, Record]
-    left_out: dict[Key, LeftOut]
-    scores: Scores
-    previews: dict[Key, Preview]
+    records: dict[ResultKey, Record]
+    left_out: dict[ResultKey, LeftOut]
+    scores: StoredScores
+    previews: dict[ResultKey, Preview]
 
     def done(self, folder: str) -> list[Record]:
         keys = ((folder, name) for name in self.names)
         return [self.records[k] for k in keys if k in self.records and k not in self.left_out]
 
 
-def render_page(title: str, contents: Contents) -> bytes:
+def render_page(title: str, contents: ReportData) -> bytes:
     """`title` is the name of the output folder."""
     manifest = contents.manifest
     done = [record for folder in contents.folders for record in contents.done(folder)]
@@ -63,8 +63,8 @@ def render_page(title: str, contents: Contents) -> bytes:
         "hasStacks": any(record.planes > 1 for record in done),
         "hasTruth": bool(contents.scores.truths),
         "hasMisses": has_misses,
-        "isAboutObjects": any(map(scenes.is_about_objects, done)),
-        "sizeBinsPerDecade": scenes.SIZE_BINS_PER_DECADE,
+        "isAboutObjects": any(map(drawings.is_about_objects, done)),
+        "sizeBinsPerDecade": drawings.SIZE_BINS_PER_DECADE,
         "images": images,
     }
     treatments = {(record.settings_digest, record.algorithm_version) for record in done}
@@ -82,7 +82,7 @@ def render_page(title: str, contents: Contents) -> bytes:
     return page.encode(errors="backslashreplace")
 
 
-def _image(contents: Contents, name: str) -> dict[str, Any]:
+def _image(contents: ReportData, name: str) -> dict[str, Any]:
     """Its time is that of all settings: whichever came first did the stages that they share."""
     keys = [(folder, name) for folder in contents.folders]
     image: dict[str, Any] = {"name": name, "results": [_result(contents, key) for key in keys]}
@@ -92,7 +92,7 @@ def _image(contents: Contents, name: str) -> dict[str, Any]:
     return image
 
 
-def _result(contents: Contents, key: Key) -> dict[str, Any]:
+def _result(contents: ReportData, key: ResultKey) -> dict[str, Any]:
     record, left_out = contents.records.get(key), contents.left_out.get(key)
     preview = contents.previews[key]
     result: dict[str, Any] = {
@@ -116,7 +116,7 @@ def _counts(record: Record) -> dict[str, Any]:
     if (objects := _count_objects([record])) is not None:
         counts["objects"] = objects
     if record.planes > 1:
-        planes, plane = scenes.stepped_planes(record), scenes.shown_plane(record)
+        planes, plane = drawings.stepped_planes(record), drawings.shown_plane(record)
         steps = [_step(record, at, has_objects=objects is not None) for at in planes]
         counts |= {"planes": record.planes, "steps": steps, "step": planes.index(plane)}
         if record.linked is not None:
@@ -135,7 +135,7 @@ def _count_objects(records: list[Record]) -> int | None:
     return sum(filter(None, counts)) if counts and None not in counts else None
 
 
-def _setting(title: str, contents: Contents, setting: SettingResult) -> dict[str, Any]:
+def _setting(title: str, contents: ReportData, setting: SettingResult) -> dict[str, Any]:
     done, scores = contents.done(setting.folder), dict(setting.measures)
     if _count_objects(done) is not None:
         counts = (fmean(count or 0 for count in record.objects) for record in done)

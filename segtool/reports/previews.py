@@ -26,15 +26,15 @@ from segtool.images.labels import label_header
 from segtool.images.read import read_for_profile
 from segtool.outputs.display import Picture, reduced_labels
 from segtool.outputs.overlay import fitted_size, stretch_contrast
-from segtool.outputs.runs import Array
 from segtool.profiles.load import load_profile
-from segtool.reports import scenes
+from segtool.reports import drawings
 from segtool.reports.export import measure_selected
 from segtool.reports.selection import Selection
 from segtool.store import files
 from segtool.store.layout import REPORT_PICTURE
 from segtool.store.records import Record
 from segtool.store.stored import StoredPlane, open_labels, open_source
+from segtool.structures.arrays import Array
 
 _SCRIPT_FORMAT = 1  # Raise it when the page can no longer draw the scripts of earlier reports.
 _BLANK_GREY = 96
@@ -45,7 +45,7 @@ _NO_SOURCE = (
 _NO_TRUTH = "The truth is gone or has changed since it was scored, so it cannot be shown."
 
 
-class Subject(NamedTuple):
+class ImageInRun(NamedTuple):
     """One image in one run."""
 
     out: Path
@@ -70,10 +70,10 @@ class Previews(NamedTuple):
     def folder(self) -> str:
         return f"{self.out}/report/pictures"
 
-    def of_image(self, subjects: Sequence[Subject]) -> list[Preview]:
+    def of_image(self, subjects: Sequence[ImageInRun]) -> list[Preview]:
         """The previews of one image in each of several runs, which share its decoding."""
         with contextlib.ExitStack() as stack:
-            sources = _Sources(stack)
+            sources = _SourcePictures(stack)
             return [self._of_result(subject, sources) for subject in subjects]
 
     def remove_all_but(self, names: set[str]) -> None:
@@ -82,7 +82,7 @@ class Previews(NamedTuple):
                 if REPORT_PICTURE.fullmatch(name):
                     Path(self.folder, name).unlink(missing_ok=True)
 
-    def _of_result(self, subject: Subject, sources: _Sources) -> Preview:
+    def _of_result(self, subject: ImageInRun, sources: _SourcePictures) -> Preview:
         out, record, truth = subject
         if record is None or record.status in ("failed", "pending") or not record.files:
             return Preview({}, {})
@@ -101,15 +101,15 @@ class Previews(NamedTuple):
             None if result.record is record else result.record,
         )
 
-    def _regions(self, result: _Result, sources: _Sources) -> Preview:
+    def _regions(self, result: _Result, sources: _SourcePictures) -> Preview:
         names = _names(result.key, thumbnail="jpg", regions="js")
         if (summary := self._kept(names, "regions")) is not None:
             return Preview(names, summary)
         if (source := sources.open(result)) is None:
             return self._regions_without_source(result)
-        drawing = scenes.draw_regions(result.record, result.planes, result.shown, source.image)
+        drawing = drawings.draw_regions(result.record, result.planes, result.shown, source.image)
         drawing.detail["pictures"] = {"source": source.address}
-        thumbnail = scenes.draw_thumbnail(result.record, source.picture, result.shown)
+        thumbnail = drawings.draw_thumbnail(result.record, source.picture, result.shown)
         self._save(names["thumbnail"], thumbnail)
         self._save_script(names["regions"], drawing)
         return Preview(names, drawing.summary)
@@ -124,19 +124,19 @@ class Previews(NamedTuple):
         for file in saved if record.planes == 1 else ():
             with contextlib.suppress(ImageError):
                 pictures[file.kind] = _saved_picture(result.out / file.path, result.shown.shape)
-        drawing = scenes.draw_regions(record, result.planes, result.shown, None)
+        drawing = drawings.draw_regions(record, result.planes, result.shown, None)
         drawing.detail["pictures"] = {
-            kind: scenes.picture_address(picture) for kind, picture in pictures.items()
+            kind: drawings.picture_address(picture) for kind, picture in pictures.items()
         }
         best = pictures.get("overlay", pictures.get("mean", pictures["blank"]))
-        thumbnail = scenes.draw_thumbnail(
+        thumbnail = drawings.draw_thumbnail(
             record, best, result.shown, outline="overlay" not in pictures
         )
         self._save(names["thumbnail"], thumbnail)
         self._save_script(names["regions"], drawing)
         return Preview(names, drawing.summary, _NO_SOURCE)
 
-    def _other_planes(self, result: _Result, sources: _Sources) -> Preview:
+    def _other_planes(self, result: _Result, sources: _SourcePictures) -> Preview:
         """A script for each further plane of a stack that the viewer steps to."""
         record = result.record
         names = _plane_names(result.key, "regions", record)
@@ -148,10 +148,10 @@ class Previews(NamedTuple):
         for plane, name in names.items():
             labels = result.planes[plane]
             shown, image = reduced_labels(labels, result.size), source.image if source else None
-            detail = scenes.plane_detail(record, labels, plane, shown, image)
+            detail = drawings.plane_detail(record, labels, plane, shown, image)
             picture = _picture(image, plane, record, shown) if image else _blank(shown)
-            detail["pictures"] = {"source" if image else "blank": scenes.picture_address(picture)}
-            self._save_script(name, scenes.Drawing({}, detail))
+            detail["pictures"] = {"source" if image else "blank": drawings.picture_address(picture)}
+            self._save_script(name, drawings.Drawing({}, detail))
         return Preview(_by_role("regions", names), {})
 
     def _truth(self, result: _Result, truth: TruthFile) -> Preview:
@@ -163,9 +163,9 @@ class Previews(NamedTuple):
         if (path := truth.find(self.out)) is None:
             return Preview({}, {}, _NO_TRUTH)
         header = label_header(result.out / str(result.record.file("labels")))
-        drawing = scenes.draw_truth(result.record, result.planes, path, header, truth.partial)
+        drawing = drawings.draw_truth(result.record, result.planes, path, header, truth.partial)
         for plane, detail in drawing.other_planes.items():
-            self._save_script(others[plane], scenes.Drawing({}, detail))
+            self._save_script(others[plane], drawings.Drawing({}, detail))
         self._save_script(names["truth"], drawing)
         return Preview(names, drawing.summary)
 
@@ -182,7 +182,7 @@ class Previews(NamedTuple):
             except msgspec.DecodeError:
                 return None
 
-    def _save_script(self, name: str, drawing: scenes.Drawing) -> None:
+    def _save_script(self, name: str, drawing: drawings.Drawing) -> None:
         # The standard library's JSON is ASCII, so no browser can take it for another encoding.
         detail = json.dumps(drawing.detail, separators=(",", ":"))
         self._save(name, f"//{json.dumps(drawing.summary)}\nreceive({detail});\n".encode())
@@ -205,7 +205,7 @@ class _Result:
         self.source_key = f"{record.name!a} {checksums} {record.settings.get('input')!a}"
         linked = [file.checksum for file in record.files if file.kind == "linked"]
         meaning = (record.background, record.classes, record.class_names, *linked)
-        self.key = f"{self.source_key} {labels} {meaning!a} {scenes.is_about_objects(record)}"
+        self.key = f"{self.source_key} {labels} {meaning!a} {drawings.is_about_objects(record)}"
 
     @cached_property
     def planes(self) -> list[StoredPlane]:
@@ -214,7 +214,7 @@ class _Result:
     @cached_property
     def shown(self) -> Array:
         """The shown plane's labels, at the size of the page's picture."""
-        return reduced_labels(self.planes[scenes.shown_plane(self.record)], self.size)
+        return reduced_labels(self.planes[drawings.shown_plane(self.record)], self.size)
 
 
 def _recounted(out: Path, record: Record) -> Record:
@@ -231,20 +231,20 @@ def _recounted(out: Path, record: Record) -> Record:
     return replace(record, **counts, background=tuple(background), classes=())
 
 
-class _Source(NamedTuple):
+class _SourcePicture(NamedTuple):
     image: Image
     picture: Array
     address: str
 
 
-class _Sources:
+class _SourcePictures:
     """An image as each of the runs read it. Mostly that is one way for all."""
 
     def __init__(self, stack: contextlib.ExitStack) -> None:
         self._stack, self._key = stack, ""
-        self._source: _Source | None = None
+        self._source: _SourcePicture | None = None
 
-    def open(self, result: _Result) -> _Source | None:
+    def open(self, result: _Result) -> _SourcePicture | None:
         if result.source_key != self._key:
             self._stack.close()
             self._key, self._source, shown = result.source_key, None, result.shown
@@ -252,12 +252,12 @@ class _Sources:
                 self._source = self._read(result.out, result.record, shown)
         return self._source
 
-    def _read(self, out: Path, record: Record, shown: Array) -> _Source | None:
+    def _read(self, out: Path, record: Record, shown: Array) -> _SourcePicture | None:
         image = self._stack.enter_context(open_source(out, record))
         if image is None:
             return None
-        picture = _picture(image, scenes.shown_plane(record), record, shown)
-        return _Source(image, picture, scenes.picture_address(picture))
+        picture = _picture(image, drawings.shown_plane(record), record, shown)
+        return _SourcePicture(image, picture, drawings.picture_address(picture))
 
 
 def _picture(image: Image, plane: int, record: Record, shown: Array) -> Array:
@@ -270,7 +270,7 @@ def _blank(shown: Array) -> Array:
 
 def _plane_names(content: str, role: str, record: Record) -> dict[int, str]:
     """A script's name for each plane that the viewer steps to from the shown one."""
-    planes = (at for at in scenes.stepped_planes(record) if at != scenes.shown_plane(record))
+    planes = (at for at in drawings.stepped_planes(record) if at != drawings.shown_plane(record))
     return {plane: _names(f"{content} {plane}", **{role: "js"})[role] for plane in planes}
 
 

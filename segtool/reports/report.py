@@ -10,9 +10,9 @@ from segtool.batch.processes import map_in_workers
 from segtool.batch.request import Listener
 from segtool.batch.resources import usable_cores
 from segtool.errors import UsageError
-from segtool.reports.page_data import Contents, render_page
-from segtool.reports.previews import Preview, Previews, Subject
-from segtool.reports.scores import Key, read_scores
+from segtool.reports.page_data import ReportData, render_page
+from segtool.reports.previews import ImageInRun, Preview, Previews
+from segtool.reports.scores import ResultKey, read_scores
 from segtool.store import files
 from segtool.store.folder import check_run_file, write_run_file
 from segtool.store.layout import REPORT_PAGE, SCORE_TABLE, SWEEP_TABLE
@@ -38,7 +38,7 @@ def write_report(out: Path, listener: Listener) -> Path:
     runs = {folder: out / folder for folder in folders}
     rows = [
         [
-            Subject(run, records.get((folder, name)), scores.truths.get((folder, name)))
+            ImageInRun(run, records.get((folder, name)), scores.truths.get((folder, name)))
             for folder, run in runs.items()
         ]
         for name in names
@@ -51,14 +51,16 @@ def write_report(out: Path, listener: Listener) -> Path:
             for folder, preview in zip(folders, row, strict=True)
         }
         records |= {key: each.recounted for key, each in drawn.items() if each.recounted}
-        contents = Contents(manifest, folders, names, records, left_out, scores, drawn)
+        contents = ReportData(manifest, folders, names, records, left_out, scores, drawn)
         if message := write_run_file(out, REPORT_PAGE, render_page(out.resolve().name, contents)):
             listener.warn(message)
         previews.remove_all_but({name for each in drawn.values() for name in each.files.values()})
     return out / REPORT_PAGE
 
 
-def _read_runs(out: Path, folders: list[str]) -> tuple[dict[Key, Record], dict[Key, LeftOut]]:
+def _read_runs(
+    out: Path, folders: list[str]
+) -> tuple[dict[ResultKey, Record], dict[ResultKey, LeftOut]]:
     stored = {folder: found for folder in folders if (found := read_run(out / folder))}
     records = {(folder, each.name): each for folder, run in stored.items() for each in run.records}
     if not records:
@@ -73,7 +75,7 @@ def _read_runs(out: Path, folders: list[str]) -> tuple[dict[Key, Record], dict[K
 
 
 def _draw(
-    previews: Previews, rows: list[list[Subject]], listener: Listener
+    previews: Previews, rows: list[list[ImageInRun]], listener: Listener
 ) -> Iterator[list[Preview]]:
     """Each row's previews, in order, from as many cores as memory allows."""
     records = (each.record for row in rows for each in row if each.record)

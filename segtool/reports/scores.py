@@ -12,26 +12,26 @@ from segtool.outputs.csv_text import as_stored
 from segtool.store.files import checksum_if_readable
 from segtool.store.records import Record
 
-type Key = tuple[str, str]  # a sweep setting's folder ("" in a run), and an image's name
+type ResultKey = tuple[str, str]  # a sweep setting's folder ("" in a run), and an image's name
 
 _ARCHIVE_ROUNDING_SECONDS = 2
 
 
-class Scores(NamedTuple):
-    measures: dict[Key, dict[str, float]]
-    truths: dict[Key, TruthFile]
+class StoredScores(NamedTuple):
+    measures: dict[ResultKey, dict[str, float]]
+    truths: dict[ResultKey, TruthFile]
     pooled: dict[str, float]  # over all of `measures`
 
 
-def read_scores(out: Path, table: str, records: Mapping[Key, Record]) -> Scores:
+def read_scores(out: Path, table: str, records: Mapping[ResultKey, Record]) -> StoredScores:
     """`table` is read only where `scored.json` is lacking, as in folders of version 0.1."""
     if scored := read_scored(out):
         return _of_same_labels(out, scored, records)
-    return Scores(_newer_than_labels(out / table, records), {}, {})
+    return StoredScores(_newer_than_labels(out / table, records), {}, {})
 
 
-def _of_same_labels(out: Path, scored: Scored, records: Mapping[Key, Record]) -> Scores:
-    scores: dict[Key, Score] = {}
+def _of_same_labels(out: Path, scored: Scored, records: Mapping[ResultKey, Record]) -> StoredScores:
+    scores: dict[ResultKey, Score] = {}
     truths = {}
     for name, image in scored.images.items():
         for folder, labels, score in zip(scored.folders, image.labels, image.scores, strict=False):
@@ -41,10 +41,12 @@ def _of_same_labels(out: Path, scored: Scored, records: Mapping[Key, Record]) ->
                 if image.truth:
                     truths[folder, name] = image.truth
     measures = {key: _judging(score.measures()) for key, score in scores.items()}
-    return Scores(measures, truths, _judging(pool(scores.values()).measures()))
+    return StoredScores(measures, truths, _judging(pool(scores.values()).measures()))
 
 
-def _newer_than_labels(path: Path, records: Mapping[Key, Record]) -> dict[Key, dict[str, float]]:
+def _newer_than_labels(
+    path: Path, records: Mapping[ResultKey, Record]
+) -> dict[ResultKey, dict[str, float]]:
     try:
         written = path.stat().st_mtime
         written += _ARCHIVE_ROUNDING_SECONDS * written.is_integer()

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from segtool.outputs.csv_text import csv_bytes
-from segtool.outputs.regions import LATER_COLUMNS, csv_chunks, region_tables
+from segtool.outputs.regions.table import LATER_COLUMNS, csv_chunks, region_tables
 from segtool.reports.export import Export
 from segtool.reports.selection import Selection
 from segtool.store.records import Record

@@ -42,7 +42,7 @@ def is_prepared(destination: Destination) -> bool:
     )
 
 
-def prepare(destination: Destination) -> list[str | None]:
+def prepare_folder(destination: Destination) -> list[str | None]:
     """Write the marker and the profile. Returns a message for each edited file that was moved."""
     out, scratch = destination.out, destination.scratch
     contents = profile_files(destination.profile)

@@ -17,8 +17,8 @@ from segtool.images.labels import labels_in
 from segtool.images.limits import is_worth_streaming
 from segtool.images.read import hold_or_stream
 from segtool.images.readers import open_file
-from segtool.images.rows import row_bands
-from segtool.pipelines.work import Work
+from segtool.images.strips import row_strips
+from segtool.pipelines.runner import StageRunner
 from segtool.profiles.load import load_profile
 from segtool.store.files import checksum
 from segtool.store.freshness import is_intact
@@ -60,10 +60,10 @@ class _Shared:
         profile = replace(load_profile("default"), input=self.record.profile().input)
         if not source.header.is_stack:
             return lambda plane: segment_plane(source.plane(plane), profile)
-        from segtool.pipelines.stack import PlaneSegmenter, StackRequest
+        from segtool.pipelines.stacks.stream import PlaneSegmenter, StackRequest
 
         planes = [source.plane(plane) for plane in range(source.header.planes)]
-        segmenter = PlaneSegmenter(planes, StackRequest(profile, True, None, 1), Work())
+        segmenter = PlaneSegmenter(planes, StackRequest(profile, True, None, 1), StageRunner())
         return lambda plane: segmenter.segment(segmenter.mapped(planes[plane]), plane)
 
 
@@ -128,7 +128,7 @@ class StoredPlane:
         """With no source, the regions' shapes are all that there is to go by."""
         colours = np.random.default_rng(0).integers(0, 256, (251, 3), np.uint8)
         picture = np.empty((1, *self.shape, 3), np.uint8)
-        for rows in row_bands(*self.shape):
+        for rows in row_strips(*self.shape):
             picture[0, rows] = colours.take(self.label_rows(rows), axis=0, mode="wrap")
         return ArrayImage(picture, colour=True)
 

@@ -10,7 +10,7 @@ from segtool.errors import ImageError, ProfileError
 from segtool.outputs.csv_text import csv_bytes
 from segtool.profiles.load import load_profile, profile_digest
 from segtool.store import files
-from segtool.store.destination import Destination, prepare
+from segtool.store.destination import Destination, prepare_folder
 from segtool.store.folder import replace_run_file
 from segtool.store.freshness import gives_same_labels
 from segtool.store.layout import SUMMARY
@@ -66,10 +66,10 @@ def describe_labels(destination: Destination) -> list[str | None]:
     for record in iter_records(destination.out):
         if record.has_results:
             if gives_same_labels(record, destination):
-                return prepare(destination)
+                return prepare_folder(destination)
             newest = record if newest is None or record.finished > newest.finished else newest
     with contextlib.suppress(ImageError, ProfileError):  # Its model may be gone.
         if newest and profile_digest(profile := newest.profile()) == newest.settings_digest:
             is_custom = profile != load_profile()
-            return prepare(replace(destination, profile=profile, custom_settings=is_custom))
+            return prepare_folder(replace(destination, profile=profile, custom_settings=is_custom))
     return []

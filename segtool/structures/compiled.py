@@ -25,11 +25,16 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
 
 @functools.cache
 def _source_digest(package: Path) -> str:
-    """Covers every file from which a kernel of this package may take a helper."""
+    """Covers every file from which a kernel of this package may take a helper or a constant."""
     structures = Path(__file__).parent
+    stages, outputs = structures.with_name("stages"), structures.with_name("outputs")
     folders = {package, structures}
-    if package.is_relative_to(stages := structures.with_name("stages")):
+    if package.is_relative_to(stages):
         folders |= {stages, stages / "merging"}  # the stages whose helpers others call
+    if package == stages / "deep":
+        folders.add(stages / "learned")
+    if package.is_relative_to(outputs):
+        folders.add(outputs)
     sources = sorted(path for folder in folders for path in folder.glob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 

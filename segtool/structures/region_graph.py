@@ -37,7 +37,7 @@ REGION_FIELDS = RegionGraph._fields[: RegionGraph._fields.index("outline")]
 BOUNDARY_FIELDS = RegionGraph._fields[RegionGraph._fields.index("length") :]
 
 
-def measure_regions(
+def build_region_graph(
     labels: Labels, count: int, image: Bytes, boundaries: Boundaries
 ) -> RegionGraph:
     """The graph of a label image, with areas, band sums and lengths. The rest is zero."""

@@ -6,12 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from segtool.images.annotations.marks import CLASS_STROKE
-from segtool.pipelines.api import segment_scene
-from segtool.pipelines.tiles import split
-from segtool.pipelines.work import Work
+from segtool.pipelines.api import segment_image
+from segtool.pipelines.runner import StageRunner
+from segtool.pipelines.tiling.tiles import split
 from segtool.profiles.schema import LearnedProfile
 from segtool.structures.arrays import Array
-from segtool.training.examples import Plane
+from segtool.training.examples import LabelledPlane
 from segtool.training.start import PROBE_SIDE
 
 # From the usual one. The last gives a speckled map, which serves only to judge the others.
@@ -19,12 +19,12 @@ DETAILS = (0.5, 0.7, 0.85, 0.95, 0.99)
 LEAST_AGREEMENT = 0.96
 
 
-def agreements(plane: Plane, profile: LearnedProfile) -> Array:
+def agreements(plane: LabelledPlane, profile: LearnedProfile) -> Array:
     """For each of DETAILS, the pixels with their class in the finest map, where most is drawn."""
     is_drawn = plane.truth.marks.where(CLASS_STROKE)
     tile = max(split(plane.image.shape, PROBE_SIDE), key=lambda tile: is_drawn[tile].sum())
-    window, work = plane.image.window(*tile), Work(cache={})
-    results = (segment_scene(window, _with_detail(profile, each), work) for each in DETAILS)
+    window, runner = plane.image.window(*tile), StageRunner(cache={})
+    results = (segment_image(window, _with_detail(profile, each), runner) for each in DETAILS)
     maps = np.array([np.take(result.classes, result.labels) for result in results])
     return np.asarray(((maps == maps[-1]) & (maps != 0)).sum(axis=(1, 2)))
 

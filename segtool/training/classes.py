@@ -7,9 +7,9 @@ import numpy as np
 
 from segtool.evaluation.overlap import overlap_table
 from segtool.images.annotations.marks import CLASS_STROKE, OUTLINE, Marks
+from segtool.pipelines.atoms import AtomSettings
 from segtool.pipelines.deep import for_patches
-from segtool.pipelines.describe import Recipe
-from segtool.pipelines.work import Work
+from segtool.pipelines.runner import StageRunner
 from segtool.profiles.schema import AUTO_MIN_SIZE
 from segtool.stages.learned.classes import class_features
 from segtool.stages.learned.distinctness import merge_by_distinctness
@@ -33,9 +33,9 @@ FINER_CUTS = (1, 2, 4, 16)  # times as many regions as at the stop
 def fit_classifier(
     examples: Sequence[tuple[Example, Marks]],
     names: Sequence[str],
-    recipe: Recipe,
+    atom_settings: AtomSettings,
     model: Model,
-    work: Work,
+    runner: StageRunner,
 ) -> Classifier | None:
     """From the regions that `model` finds. None if no region lies under a shape with a class."""
     if not examples:
@@ -47,13 +47,13 @@ def fit_classifier(
 
     def sample(job: tuple[Example, Marks]) -> Samples:
         example, marks = job
-        atoms, graph = describe_example(example, recipe, model)
+        atoms, graph = describe_example(example, atom_settings, model)
         assert isinstance(atoms, np.ndarray)
         features = partial(class_features, spectrum, example.image.constants.file_values)
         own = for_patches(model, example.is_scene) if model.deep else model
         return Samples.joined(list(_samples(atoms, graph, marks, names, features, own)))
 
-    samples = Samples.joined(list(work.map(sample, examples)))
+    samples = Samples.joined(list(runner.map(sample, examples)))
     if not len(samples.weights):
         return None
     # A class that was drawn less is not for that reason rarer.

@@ -10,7 +10,6 @@ from segtool.batch.inputs import Inputs, choose_root
 from segtool.batch.names import itemise
 from segtool.batch.request import Request
 from segtool.errors import ImageError, UsageError
-from segtool.evaluation.overlap import Labels, Mask
 from segtool.evaluation.truth import Truth, read_truth_planes
 from segtool.evaluation.truth_files import find_truth
 from segtool.images.read import Origin, read_for_profile
@@ -18,29 +17,30 @@ from segtool.pipelines.deep import check_bands
 from segtool.pipelines.working_image import WorkingImage, map_plane, whole
 from segtool.profiles.models import is_deep
 from segtool.profiles.schema import LearnedProfile
+from segtool.structures.arrays import AnyLabels, Mask
 from segtool.structures.pieces import label_pieces
 from segtool.structures.tiled_labels import Tile
 
 NO_DATA = "all its pixels are transparent or no data."
 
 
-class Plane(NamedTuple):
+class LabelledPlane(NamedTuple):
     """A plane or a part of one, as the pipeline sees it, with its truth."""
 
     image: WorkingImage
     truth: Truth
 
-    def window(self, tile: Tile) -> Plane:
-        return Plane(self.image.window(*tile), self.truth.window(tile))
+    def window(self, tile: Tile) -> LabelledPlane:
+        return LabelledPlane(self.image.window(*tile), self.truth.window(tile))
 
 
-class Labelled(NamedTuple):
+class LabelledImage(NamedTuple):
     name: str
     image: Origin
     truth: Path
     has_only_samples: bool = False  # its outlines tell their class, and not where an object ends
 
-    def read(self, profile: LearnedProfile) -> Iterator[Plane]:
+    def read(self, profile: LearnedProfile) -> Iterator[LabelledPlane]:
         """The planes that hold data. Raises ImageError."""
         image = read_for_profile(self.image, profile)
         truths = read_truth_planes(self.truth, image.header, self.name)
@@ -60,12 +60,12 @@ class Labelled(NamedTuple):
                 has_data = True
                 if self.has_only_samples:
                     truth = Truth.of_marks(truth.marks.as_strokes())
-                yield Plane(working, truth if truth.annotations else _numbered(truth))
+                yield LabelledPlane(working, truth if truth.annotations else _numbered(truth))
         if not has_data:
             raise ImageError(NO_DATA)
 
 
-def counted_pixels(plane: Plane) -> Mask:
+def counted_pixels(plane: LabelledPlane) -> Mask:
     """Those that hold data, and that the truth does not say to ignore."""
     counted = plane.truth.counted(plane.image.valid)
     return np.ones(plane.image.shape, np.bool_) if counted is None else counted
@@ -76,7 +76,7 @@ def _numbered(truth: Truth) -> Truth:
     return Truth([pieces(labels) * (labels != 0) for labels in truth.labels], truth.drawn)
 
 
-def pieces(labels: Labels) -> Labels:
+def pieces(labels: AnyLabels) -> AnyLabels:
     """A number for each connected piece of a value, 0 included.
 
     If distant objects shared a value, each would seem to belong with any neighbour that holds a
@@ -87,7 +87,7 @@ def pieces(labels: Labels) -> Labels:
     return numbered
 
 
-def find_labelled(request: Request, truth: Path, *, partial: bool) -> list[Labelled]:
+def find_labelled(request: Request, truth: Path, *, partial: bool) -> list[LabelledImage]:
     """Each image with its truth. If that is `partial`, images without any are left out."""
     inputs = Inputs(request, choose_root(request, ()), ())
     refuse([f"{name}: {failure.error}" for name, failure in inputs.unreadable.items()])
@@ -105,7 +105,7 @@ def find_labelled(request: Request, truth: Path, *, partial: bool) -> list[Label
         name: [files.path, *(path for _, path in files.bands)] for name, files in images.items()
     }
     truths = find_truth(sources, truth, partial=partial)
-    return [Labelled(name, images[name], truths[name]) for name in sorted(truths)]
+    return [LabelledImage(name, images[name], truths[name]) for name in sorted(truths)]
 
 
 def refuse(problems: list[str]) -> None:

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segtool.evaluation.overlap import Labels as AnyLabels
 from segtool.images.annotations.marks import Marks
-from segtool.pipelines.describe import Recipe, describe, gather_cues, survey
-from segtool.pipelines.work import Work
+from segtool.pipelines.atoms import AtomSettings, gather_cues, oversegment, window_atom_graph
+from segtool.pipelines.runner import StageRunner
 from segtool.pipelines.working_image import WorkingImage
 from segtool.profiles.schema import AUTO_MIN_SIZE
 from segtool.stages.learned.background import background_features
@@ -23,12 +22,12 @@ from segtool.stages.learned.maps import MapNetwork
 from segtool.stages.learned.network import Model, Network
 from segtool.stages.merging.criteria import Criterion, finish_tree
 from segtool.stages.merging.engine import Merger
-from segtool.structures.arrays import Array, Floats
+from segtool.structures.arrays import AnyLabels, Array, Floats
 from segtool.structures.merge_tree import MergeTree
 from segtool.structures.region_graph import RegionGraph, contract
-from segtool.training.known import Known, filled, trust
+from segtool.training.known import KnownPixels, filled, trust
 from segtool.training.optimiser import Descent, Samples, distil, fit_network
-from segtool.training.targets import Overlaps, count_overlaps
+from segtool.training.pair_targets import TruthOverlaps, count_overlaps
 
 SHRINK = 0.6  # each sampled cut has this share of the regions of the one before
 SURE = 0.9  # the chance from which an unknown region is taken for background
@@ -55,23 +54,25 @@ class Schedule(NamedTuple):
     # Unknown regions take the last round's verdict, and so follow known ones that are like them.
     background_rounds: int = 1
 
-    def work(self, examples: int) -> int:
+    def steps(self, examples: int) -> int:
         """How often `fit_model` reports progress."""
         return (3 + self.rounds) * examples
 
 
-class Lesson(NamedTuple):
+class LabelledGraph(NamedTuple):
+    """The region graph of an example, with what the truth says of its regions."""
+
     graph: RegionGraph
-    overlaps: Overlaps
+    overlaps: TruthOverlaps
     background: Array  # each region's pixels of it
     weight: float
-    known: Known | None
+    known: KnownPixels | None
     is_scene: bool
 
 
 def fit_model(
     examples: Sequence[Example],
-    recipe: Recipe,
+    atom_settings: AtomSettings,
     start: Model | None,
     maps: tuple[Floats, ...] | None,
     schedule: Schedule,
@@ -83,28 +84,33 @@ def fit_model(
     rng = np.random.default_rng(0)
 
     def sample_edges(example: Example, rng: np.random.Generator) -> Samples:
-        own, teacher = recipe_for(example, recipe, maps), start.edges if start else None
+        own, teacher = (
+            atom_settings_for(example, atom_settings, maps),
+            start.edges if start else None,
+        )
         return edge_samples(own, schedule.edges_per_image, teacher, example, rng)
 
     def each(task: Callable[..., Any], items: Sequence[Any]) -> list[Any]:
         seeded = zip(items, rng.spawn(len(items)), strict=True)
         results = []
-        for result in Work(threads=threads).map(lambda job: task(*job), seeded):
+        for result in StageRunner(threads=threads).map(lambda job: task(*job), seeded):
             results.append(result)
             advance()
         return results
 
     samples = Samples.joined(each(sample_edges, examples))
     edges = fit_network(samples, start.edges if start else None, schedule.edges, rng)
-    scoring = replace(recipe, edge_network=edges)
-    lessons = each(lambda one, _: make_lesson(one, recipe_for(one, scoring, maps)), examples)
+    scoring = replace(atom_settings, edge_network=edges)
+    labelled_graphs = each(
+        lambda one, _: make_labelled_graph(one, atom_settings_for(one, scoring, maps)), examples
+    )
 
     first_pairs = pairs = start.pairs if start else None
     seen: list[Samples] = []
     for _ in range(schedule.rounds):
         found = each(
             partial(pair_samples, pairs, first_pairs, schedule.pairs_per_cut),
-            lessons,
+            labelled_graphs,
         )
         samples = Samples.joined([*seen, *found])
         # Merges made before there was any network teach nothing once there is one.
@@ -118,28 +124,34 @@ def fit_model(
         )
         pairs = distil([pairs, *members], samples, DISTILLING, rng)
     first_background = start.background if start else None
-    samples = Samples.joined(each(partial(background_samples, pairs), lessons))
+    samples = Samples.joined(each(partial(background_samples, pairs), labelled_graphs))
     if start and start.background is None:  # a model of format 1 borrows `default`'s verdicts
         return Model(edges, pairs)
     background = fit_background(samples, first_background, schedule, rng)
     return Model(edges, pairs, background, maps, scale=start.scale if start else None)
 
 
-def recipe_for(example: Example, recipe: Recipe, maps: tuple[Floats, ...] | None) -> Recipe:
+def atom_settings_for(
+    example: Example, atom_settings: AtomSettings, maps: tuple[Floats, ...] | None
+) -> AtomSettings:
     network = MapNetwork(maps, example.image.constants.colour_axes) if maps else None
-    return replace(recipe, map_network=network, is_scene=example.is_scene)
+    return replace(atom_settings, map_network=network, is_scene=example.is_scene)
 
 
 def edge_samples(
-    recipe: Recipe, most: int, teacher: Network | None, example: Example, rng: np.random.Generator
+    atom_settings: AtomSettings,
+    most: int,
+    teacher: Network | None,
+    example: Example,
+    rng: np.random.Generator,
 ) -> Samples:
-    found = survey(example.image, recipe)
+    found = oversegment(example.image, atom_settings)
     cues = gather_cues(found, example.image.constants.colour_axes)
     overlaps = count_overlaps(found.atoms[1:-1, 1:-1], found.atom_count, example.truths)
     targets = overlaps.distinctness(cues.graph.ends)[0].mean(axis=1, dtype=np.float32)
     weights = example.weight * np.sqrt(cues.graph.length)
     if example.marks is not None:
-        known = Known.of_regions(found.atoms[1:-1, 1:-1], found.atom_count, example.marks)
+        known = KnownPixels.of_regions(found.atoms[1:-1, 1:-1], found.atom_count, example.marks)
         targets = known.pairs(cues.graph.ends, targets)
         weights *= trust(targets)
         targets = filled(targets, cues.edges.features, teacher)
@@ -148,64 +160,68 @@ def edge_samples(
     return Samples(cues.edges.features[chosen], targets[chosen], kept_weights)
 
 
-def make_lesson(example: Example, recipe: Recipe) -> Lesson:
+def make_labelled_graph(example: Example, atom_settings: AtomSettings) -> LabelledGraph:
     """The regions that the pair network starts from."""
-    atoms, graph = describe(example.image, recipe)
+    atoms, graph = window_atom_graph(example.image, atom_settings)
     assert isinstance(atoms, np.ndarray)
     merger = Merger(graph.copy())
     merge_across_faint_edges(merger, min_size=1)
     numbers = merger.tree(0).numbers(merger.merges)
     overlaps = count_overlaps(atoms, len(graph.area) - 1, example.truths).grouped(numbers)
     background = np.bincount(numbers[atoms.ravel()], example.background.ravel(), numbers.max() + 1)
-    known = example.marks and Known.of_regions(numbers[atoms], int(numbers.max()), example.marks)
+    known = example.marks and KnownPixels.of_regions(
+        numbers[atoms], int(numbers.max()), example.marks
+    )
     graph = contract([graph], [numbers])
-    return Lesson(graph, overlaps, background, example.weight, known, example.is_scene)
+    return LabelledGraph(graph, overlaps, background, example.weight, known, example.is_scene)
 
 
 def pair_samples(
     network: Network | None,
     teacher: Network | None,
     per_cut: int,
-    lesson: Lesson,
+    labelled: LabelledGraph,
     rng: np.random.Generator,
 ) -> Samples:
     """Adjacent pairs from cuts all along an image's merge sequence."""
     if network is None:
-        tree = finish_tree(Merger(lesson.graph.copy()), Criterion(), min_size=1)
+        tree = finish_tree(Merger(labelled.graph.copy()), Criterion(), min_size=1)
     else:
-        tree, _ = merge_by_distinctness(lesson.graph.copy(), network, detail=0.5, min_size=1)
+        tree, _ = merge_by_distinctness(labelled.graph.copy(), network, detail=0.5, min_size=1)
     parts = []
-    for graph, overlaps, known in _cuts(lesson, tree, rng):
+    for graph, overlaps, known in _cuts(labelled, tree, rng):
         # A wrong merge costs more the larger the regions, but small ones are far more common.
         weights: Array = np.sqrt(graph.area[graph.ends].min(axis=1))
-        weights *= lesson.weight * min(len(weights), 50) ** 0.5 / max(weights.sum(), 1)
+        weights *= labelled.weight * min(len(weights), 50) ** 0.5 / max(weights.sum(), 1)
         if known is not None:
             weights *= trust(known.pairs(graph.ends, np.zeros(len(weights), np.float32)))
         chosen, weights = _thin_out(weights, 1.0, per_cut, rng)
         features = pair_features(graph, chosen)
         pairs = graph.ends[chosen]
-        targets = overlaps.pair_targets(pairs, graph.length[chosen], is_scene=lesson.is_scene)
+        targets = overlaps.pair_targets(pairs, graph.length[chosen], is_scene=labelled.is_scene)
         if known is not None:
             targets = filled(known.pairs(pairs, targets), features, teacher)
         parts.append(Samples(features, targets, weights))
     return Samples.joined(parts)
 
 
-def background_samples(network: Network, lesson: Lesson, rng: np.random.Generator) -> Samples:
+def background_samples(
+    network: Network, labelled: LabelledGraph, rng: np.random.Generator
+) -> Samples:
     """The finished regions, at the usual stop and at another that users might choose."""
     parts = []
     for detail in (0.5, rng.uniform(0.25, 0.8)):
         tree, regions = merge_by_distinctness(
-            lesson.graph.copy(), network, detail=detail, min_size=AUTO_MIN_SIZE
+            labelled.graph.copy(), network, detail=detail, min_size=AUTO_MIN_SIZE
         )
         area = regions.area[1:]
-        share = np.bincount(tree.numbers(tree.stop), lesson.background)[1:] / area
+        share = np.bincount(tree.numbers(tree.stop), labelled.background)[1:] / area
         # A count needs every region right, and a picture the large ones.
-        weights = lesson.weight * (1 / np.sqrt(len(area) + 10) + area / np.maximum(area.sum(), 1))
+        weights = labelled.weight * (1 / np.sqrt(len(area) + 10) + area / np.maximum(area.sum(), 1))
         targets = (3 * share - 1).clip(0, 1)
         features = background_features(regions)
-        if lesson.known is not None:
-            targets = lesson.known.grouped(tree.numbers(tree.stop)).background()
+        if labelled.known is not None:
+            targets = labelled.known.grouped(tree.numbers(tree.stop)).background()
             weights *= trust(targets)
         parts.append(Samples(features, targets.astype(np.float32), weights.astype(np.float32)))
     return Samples.joined(parts)
@@ -237,16 +253,16 @@ def _with_lookalikes(
 
 
 def _cuts(
-    lesson: Lesson, tree: MergeTree, rng: np.random.Generator
-) -> Iterator[tuple[RegionGraph, Overlaps, Known | None]]:
-    graph, overlaps, numbers = lesson.graph, lesson.overlaps, tree.numbers(0)
+    labelled: LabelledGraph, tree: MergeTree, rng: np.random.Generator
+) -> Iterator[tuple[RegionGraph, TruthOverlaps, KnownPixels | None]]:
+    graph, overlaps, numbers = labelled.graph, labelled.overlaps, tree.numbers(0)
     regions = tree.atoms * SHRINK ** (rng.random() - 0.5)
     while True:
         coarser = tree.numbers(tree.merges_for(round(regions)))
         step = np.empty(len(graph.area), np.int32)
         step[numbers] = coarser
         graph, overlaps, numbers = contract([graph], [step]), overlaps.grouped(step), coarser
-        yield graph, overlaps, lesson.known and lesson.known.grouped(numbers)
+        yield graph, overlaps, labelled.known and labelled.known.grouped(numbers)
         regions *= SHRINK
         if regions < 1.5:
             return

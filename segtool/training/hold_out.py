@@ -10,11 +10,11 @@ from segtool.errors import UsageError
 from segtool.evaluation.truth import Truth
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE
 from segtool.structures.tiled_labels import Tile
-from segtool.training.examples import Plane
-from segtool.training.facts import Facts
+from segtool.training.examples import LabelledPlane
+from segtool.training.truth_summary import TruthSummary
 
 # an image's name, and the place of one of its planes among those with data
-type Key = tuple[str, int]
+type PlaneKey = tuple[str, int]
 type Unit = Literal["images", "windows", "shapes"]
 
 MOST_FITTED, MOST_SCORED = 100, 20  # planes
@@ -22,17 +22,17 @@ MOST_FITTED, MOST_SCORED = 100, 20  # planes
 
 class Split(NamedTuple):
     unit: Unit
-    fitted: list[Key]
-    held_out: list[Key]
+    fitted: list[PlaneKey]
+    held_out: list[PlaneKey]
     share: float
-    held_shapes: Mapping[Key, list[int]] = {}
+    held_shapes: Mapping[PlaneKey, list[int]] = {}
 
-    def part_to_fit(self, key: Key, plane: Plane) -> Plane:
+    def part_to_fit(self, key: PlaneKey, plane: LabelledPlane) -> LabelledPlane:
         if self.unit == "shapes":
             return plane._replace(truth=self._shapes(key, plane.truth, held=False))
         return plane.window(self._windows(plane)[0]) if self.unit == "windows" else plane
 
-    def part_to_score(self, key: Key, plane: Plane) -> tuple[Plane, Tile]:
+    def part_to_score(self, key: PlaneKey, plane: LabelledPlane) -> tuple[LabelledPlane, Tile]:
         """The plane to segment, and the window of it that counts."""
         if self.unit == "windows":
             return plane, self._windows(plane)[1]
@@ -40,11 +40,11 @@ class Split(NamedTuple):
             plane = plane._replace(truth=self._shapes(key, plane.truth, held=True))
         return plane, Tile(slice(None), slice(None))
 
-    def _shapes(self, key: Key, truth: Truth, *, held: bool) -> Truth:
+    def _shapes(self, key: PlaneKey, truth: Truth, *, held: bool) -> Truth:
         is_held = np.isin(np.arange(len(truth.marks.kinds)), self.held_shapes.get(key, []))
         return Truth.of_marks(truth.marks.only(is_held == held))
 
-    def _windows(self, plane: Plane) -> tuple[Tile, Tile]:
+    def _windows(self, plane: LabelledPlane) -> tuple[Tile, Tile]:
         """A cut across the longer side that leaves the share of the labelled pixels beyond it."""
         height, width = plane.image.shape
         is_labelled = plane.truth.labels[0] != 0
@@ -58,31 +58,33 @@ class Split(NamedTuple):
         return Tile(slice(0, height), near), Tile(slice(0, height), far)
 
 
-def split_truth(facts: Mapping[Key, Facts], share: float, *, partial: bool) -> Split:
+def split_truth(
+    summaries: Mapping[PlaneKey, TruthSummary], share: float, *, partial: bool
+) -> Split:
     """Whole images if the share comes to one or more, or else the same share of each image."""
     rng = np.random.default_rng(0)
     if partial:
-        marked = _sample([key for key in facts if facts[key].is_marked], MOST_FITTED, rng)
-        held = _held_shapes({key: facts[key] for key in marked}, share, rng)
+        marked = _sample([key for key in summaries if summaries[key].is_marked], MOST_FITTED, rng)
+        held = _held_shapes({key: summaries[key] for key in marked}, share, rng)
         scored = _sample(sorted(held), MOST_SCORED, rng)
         return Split("shapes", marked, scored, share, {key: held[key] for key in scored})
-    names = list(dict.fromkeys(name for name, _ in facts))
+    names = list(dict.fromkeys(name for name, _ in summaries))
     if share * len(names) < 1 or len(names) == 1:
-        keys = _sample(list(facts), MOST_FITTED, rng)
+        keys = _sample(list(summaries), MOST_FITTED, rng)
         return Split("windows", keys, _sample(keys, MOST_SCORED, rng), share)
     count = min(round(share * len(names)), len(names) - 1)
     held_names = {names[at] for at in rng.permutation(len(names))[:count]}
-    fitted = _sample([key for key in facts if key[0] not in held_names], MOST_FITTED, rng)
-    scored = _sample([key for key in facts if key[0] in held_names], MOST_SCORED, rng)
+    fitted = _sample([key for key in summaries if key[0] not in held_names], MOST_FITTED, rng)
+    scored = _sample([key for key in summaries if key[0] in held_names], MOST_SCORED, rng)
     return Split("images", fitted, scored, share)
 
 
 def _held_shapes(
-    facts: Mapping[Key, Facts], share: float, rng: np.random.Generator
-) -> dict[Key, list[int]]:
+    summaries: Mapping[PlaneKey, TruthSummary], share: float, rng: np.random.Generator
+) -> dict[PlaneKey, list[int]]:
     """The share of each kind and class of shape, but never the last one."""
     groups = defaultdict(list)
-    for key, plane in facts.items():
+    for key, plane in summaries.items():
         for number, kind, name in plane.shapes:
             if kind in (OUTLINE, GROUND, CLASS_STROKE):
                 groups[kind, name.casefold()].append((key, number))
@@ -98,5 +100,5 @@ def _held_shapes(
     return held
 
 
-def _sample(keys: Sequence[Key], most: int, rng: np.random.Generator) -> list[Key]:
+def _sample(keys: Sequence[PlaneKey], most: int, rng: np.random.Generator) -> list[PlaneKey]:
     return [keys[at] for at in sorted(rng.permutation(len(keys))[:most])]

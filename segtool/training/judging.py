@@ -5,24 +5,28 @@ import numpy as np
 from segtool.evaluation.measures import score_found
 from segtool.evaluation.objects import match_objects
 from segtool.evaluation.overlap import overlap_table
-from segtool.evaluation.partial import Found
+from segtool.evaluation.partial import PlaneResult
 from segtool.evaluation.scores import DIRECTIONS, Score
-from segtool.pipelines.api import segment_scene
-from segtool.pipelines.work import Work
+from segtool.pipelines.api import segment_image
+from segtool.pipelines.runner import StageRunner
 from segtool.profiles.schema import LearnedProfile
-from segtool.training.examples import Plane, counted_pixels
+from segtool.training.examples import LabelledPlane, counted_pixels
 
 _OBJECT_MEASURES: tuple[str, ...] = ("object_f1", "counted_f1")
 _SCENE_MEASURES = ("covering", "pri", "vi", "boundary_f")
 
 
-def find(plane: Plane, profile: LearnedProfile, threads: int = 1) -> Found:
-    result = segment_scene(plane.image, profile, Work(threads=threads))
+def segment_for_scoring(
+    plane: LabelledPlane, profile: LearnedProfile, threads: int = 1
+) -> PlaneResult:
+    result = segment_image(plane.image, profile, StageRunner(threads=threads))
     background = np.flatnonzero(result.is_background).tolist()
-    return Found(result.labels, background, result.class_names, result.classes)
+    return PlaneResult(result.labels, background, result.class_names, result.classes)
 
 
-def score_plane(found: Found, plane: Plane, *, partial: bool, has_objects: bool) -> Score:
+def score_plane(
+    found: PlaneResult, plane: LabelledPlane, *, partial: bool, has_objects: bool
+) -> Score:
     truth, valid = plane.truth, counted_pixels(plane)
     result = score_found(found, truth, None if valid.all() else valid, partial=partial)
     if has_objects and not partial and valid.any():

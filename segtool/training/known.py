@@ -15,24 +15,24 @@ UNKNOWN_WEIGHT = 0.15  # With none, a few outlines teach that everything is an o
 _AREA, _OUTLINED, _GROUND = range(3)  # then a column for the strokes of each class
 
 
-class Known(NamedTuple):
+class KnownPixels(NamedTuple):
     """Each region's pixels: all, those in outlines, on background, and under each class stroke."""
 
     counts: Array
 
     @staticmethod
-    def of_regions(regions: Labels, count: int, marks: Marks) -> Known:
+    def of_regions(regions: Labels, count: int, marks: Marks) -> KnownPixels:
         """For regions 0..count."""
         strokes = np.unique([name.casefold() for name in marks.names], return_inverse=True)[1]
         kinds = [marks.kinds == kind for kind in (OUTLINE, GROUND, CLASS_STROKE)]
         columns = np.select(kinds, [_OUTLINED, _GROUND, _GROUND + 1 + strokes], _AREA)
         counts = tally(regions, count, columns[marks.shapes], max(int(columns.max()), _GROUND))
         counts[:, _AREA] = counts.sum(axis=1)
-        return Known(counts)
+        return KnownPixels(counts)
 
-    def grouped(self, numbers: Indices) -> Known:
+    def grouped(self, numbers: Indices) -> KnownPixels:
         """After each region r has become part of region `numbers[r]`."""
-        return Known(grouped(self.counts, numbers))
+        return KnownPixels(grouped(self.counts, numbers))
 
     @property
     def is_outlined(self) -> Flags:

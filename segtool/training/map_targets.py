@@ -13,7 +13,7 @@ DEEPEST = 144  # pixels
 WORTH = (0.8, 3.0, 0.15, 0.25, 1.5, 1.5, 0.8, 3.0)
 
 
-def halved(image: Array) -> Array:
+def at_map_size(image: Array) -> Array:
     """At the size of the maps."""
     return cv2.resize(image.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
@@ -29,9 +29,9 @@ def true_maps(truths: Sequence[Array], regions: Sequence[Array], is_scene: bool)
     """
     true = np.zeros((maps.MAPS + 1, *(side // 2 for side in truths[0].shape)), np.float32)
     outlines = [_outlines(labels) for labels in (regions if is_scene else truths)]
-    drawn = np.mean([halved(outline) for outline in outlines], axis=0)
+    drawn = np.mean([at_map_size(outline) for outline in outlines], axis=0)
     true[maps.BOUNDARY] = np.minimum(1.3 * drawn, 1) ** (0.7 if is_scene else 1)
-    true[maps.GROUND] = np.mean([halved(labels == 0) for labels in truths], axis=0)
+    true[maps.GROUND] = np.mean([at_map_size(labels == 0) for labels in truths], axis=0)
     true[maps.SCENE] = is_scene
     true[maps.OBJECT] = 0 if is_scene else 1 - true[maps.GROUND]
 
@@ -45,16 +45,16 @@ def true_maps(truths: Sequence[Array], regions: Sequence[Array], is_scene: bool)
     deepest = np.ones(len(area), np.float32)
     np.maximum.at(deepest, flat, depth.ravel())
     radius = np.sqrt(area / np.pi, dtype=np.float32)
-    share = np.maximum(halved(inside), 1e-6)
+    share = np.maximum(at_map_size(inside), 1e-6)
 
     def put(index: int, values: Array) -> None:
-        true[index] = halved(values * inside) / share
+        true[index] = at_map_size(values * inside) / share
 
     for index, places in ((maps.TO_CENTRE_X, columns), (maps.TO_CENTRE_Y, rows)):
         centres = (np.bincount(flat, places.ravel()) / area).astype(np.float32)
         put(index, ((centres[labels] - places) / radius[labels]).clip(-2, 2))
     # What must survive scaling in a worm or a line is its width, not its area.
     put(maps.RADIUS, np.log(np.minimum(radius, 3 * deepest + 1))[labels])
-    true[maps.DEPTH] = halved(inside * depth / deepest[labels])
-    true[-1] = share * (0.1 if is_scene else halved((14 / radius).clip(0.3, 2)[labels]))
+    true[maps.DEPTH] = at_map_size(inside * depth / deepest[labels])
+    true[-1] = share * (0.1 if is_scene else at_map_size((14 / radius).clip(0.3, 2)[labels]))
     return true

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from segtool.images.annotations.marks import GROUND as MARKED_GROUND
-from segtool.pipelines.work import Work
+from segtool.pipelines.runner import StageRunner
 from segtool.stages.learned.map_gradients import back_propagate, reversed_filters, trace
 from segtool.stages.learned.map_input import (
     BOUNDARY,
@@ -25,7 +25,7 @@ from segtool.stages.resampling import Level
 from segtool.structures.arrays import Array, Floats
 from segtool.structures.compiled import kernel, single
 from segtool.training.fit import Example
-from segtool.training.map_targets import WORTH, halved, true_maps
+from segtool.training.map_targets import WORTH, at_map_size, true_maps
 
 SIDE, CROPS = 96, 2  # of each step
 UNKNOWN_WEIGHT = 0.1
@@ -39,7 +39,7 @@ class Tuning(NamedTuple):
     kept: float = 1.0  # the share of the change in the weights; less leaves the start more general
 
 
-class Sheet(NamedTuple):
+class MapExample(NamedTuple):
     """A view's input, and at half its size the true maps and their weights."""
 
     inputs: Floats
@@ -48,18 +48,20 @@ class Sheet(NamedTuple):
 
 
 def tune_maps(
-    start: Sequence[Floats], examples: Sequence[Example], tuning: Tuning, work: Work
+    start: Sequence[Floats], examples: Sequence[Example], tuning: Tuning, runner: StageRunner
 ) -> tuple[Floats, ...]:
     """Adam, on crops of the examples. Where the truth is unknown, the start's own maps stand."""
     rng = np.random.default_rng(0)
-    sheets = list(work.map(lambda example: _sheet(example, start), examples))
+    map_examples = list(runner.map(lambda example: _map_example(example, start), examples))
     layers = [layer.copy() for layer in start]
     # Normalisation was folded into the weights, so each unit has a scale of its own.
     sizes = [np.sqrt(np.square(layer[:-1]).mean(axis=0)) for layer in start]
     momenta, energies = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
     for step in range(1, tuning.steps + 1):
-        crops = [_crop(sheets[at], rng) for at in rng.integers(len(sheets), size=CROPS)]
-        parts = list(work.map(partial(loss_gradients, layers, reversed_filters(layers)), crops))
+        crops = [_crop(map_examples[at], rng) for at in rng.integers(len(map_examples), size=CROPS)]
+        parts = list(
+            runner.map(partial(map_loss_gradients, layers, reversed_filters(layers)), crops)
+        )
         rate = tuning.rate * min(step / 10, 1, 1.5 * (1 - step / (tuning.steps + 1)))
         rate *= (1 - 0.98**step) ** 0.5
         for layer, size, momentum, energy, *own in zip(
@@ -71,7 +73,7 @@ def tune_maps(
     return tuple(layer.astype(np.float16).astype(np.float32) for layer in layers)
 
 
-def _sheet(example: Example, start: Sequence[Floats]) -> Sheet:
+def _map_example(example: Example, start: Sequence[Floats]) -> MapExample:
     image = example.image
     height, width = image.shape
     inputs = map_input(Level(image.pixels, None).padded(STRIDE).pixels, image.constants.colour_axes)
@@ -88,42 +90,46 @@ def _sheet(example: Example, start: Sequence[Floats]) -> Sheet:
     weights[..., DEPTH] += 0.5  # the background has a depth too: 0
     if example.marks is not None:
         ground = padded(example.marks.where(MARKED_GROUND))
-        known = (halved((labels != 0) | ground) > 0.9)[..., np.newaxis].repeat(len(maps), axis=2)
+        known = (at_map_size((labels != 0) | ground) > 0.9)[..., np.newaxis].repeat(
+            len(maps), axis=2
+        )
         rim = cv2.dilate((labels != 0).view(np.uint8), np.ones((3, 3), np.uint8))
-        known[..., BOUNDARY] |= halved(rim) > 0.4
+        known[..., BOUNDARY] |= at_map_size(rim) > 0.4
         # Shown only objects, the maps would learn to see them everywhere, in walls and gaps too.
         near = cv2.dilate((labels != 0).view(np.uint8), np.ones((2 * MARGIN + 1,) * 2, np.uint8))
-        known[..., [OBJECT, GROUND, DEPTH]] |= halved(near)[..., np.newaxis] > 0.7
+        known[..., [OBJECT, GROUND, DEPTH]] |= at_map_size(near)[..., np.newaxis] > 0.7
         own = trace(start, inputs).maps
         own[..., :TO_CENTRE_X] = expit(own[..., :TO_CENTRE_X])
         trust = np.repeat(own[..., OBJECT, np.newaxis], len(maps), axis=2)
         trust[..., [OBJECT, BOUNDARY, SCENE, GROUND, DEPTH]] = 1
         true, weights = np.where(known, true, own), np.where(known, weights, UNKNOWN_WEIGHT * trust)
     has_data = padded(np.ones(image.shape, np.bool_) if image.valid is None else image.valid)
-    weights *= halved(has_data)[..., np.newaxis] * np.array(WORTH, np.float32)
-    return Sheet(inputs, true, weights)
+    weights *= at_map_size(has_data)[..., np.newaxis] * np.array(WORTH, np.float32)
+    return MapExample(inputs, true, weights)
 
 
-def _crop(sheet: Sheet, rng: np.random.Generator) -> Sheet:
+def _crop(map_example: MapExample, rng: np.random.Generator) -> MapExample:
     """Round a place that is drawn by its weight."""
-    chances = sheet.weights[::4, ::4, BOUNDARY].astype(np.float64) ** 2 + 1e-9
+    chances = map_example.weights[::4, ::4, BOUNDARY].astype(np.float64) ** 2 + 1e-9
     place = rng.choice(chances.size, p=chances.ravel() / chances.sum())
-    centre, room = 4 * np.array(np.unravel_index(place, chances.shape)), sheet.true.shape[:2]
+    centre, room = 4 * np.array(np.unravel_index(place, chances.shape)), map_example.true.shape[:2]
     top, left = (centre - SIDE // 4).clip(0, np.maximum(np.subtract(room, SIDE // 2), 0))
     small = np.s_[top : top + SIDE // 2, left : left + SIDE // 2]
     large = np.s_[2 * top : 2 * top + SIDE, 2 * left : 2 * left + SIDE]
-    return Sheet(sheet.inputs[large], sheet.true[small], sheet.weights[small])
+    return MapExample(
+        map_example.inputs[large], map_example.true[small], map_example.weights[small]
+    )
 
 
-def loss_gradients(
-    layers: Sequence[Floats], reverse: Sequence[Floats], sheet: Sheet
+def map_loss_gradients(
+    layers: Sequence[Floats], reverse: Sequence[Floats], map_example: MapExample
 ) -> list[Array]:
     """Of the mean loss: logistic for the maps that are odds, and Huber's for the others."""
-    traced = trace(layers, sheet.inputs)
-    error = ((traced.maps - sheet.true) / HUBER).clip(-1, 1)
+    traced = trace(layers, map_example.inputs)
+    error = ((traced.maps - map_example.true) / HUBER).clip(-1, 1)
     odds = np.s_[..., :TO_CENTRE_X]
-    error[odds] = expit(traced.maps[odds]) - sheet.true[odds]
-    return back_propagate(reverse, traced, error * sheet.weights / error[..., 0].size)
+    error[odds] = expit(traced.maps[odds]) - map_example.true[odds]
+    return back_propagate(reverse, traced, error * map_example.weights / error[..., 0].size)
 
 
 @kernel

@@ -13,15 +13,15 @@ from segtool.evaluation.boundaries import touches_another
 from segtool.evaluation.partial import overlooks_objects
 from segtool.pipelines.learned import find_scale
 from segtool.pipelines.model import load_model
-from segtool.pipelines.scale import Scale
-from segtool.pipelines.tiles import split
-from segtool.pipelines.work import Work
+from segtool.pipelines.rescaling.scale import Scale
+from segtool.pipelines.runner import StageRunner
+from segtool.pipelines.tiling.tiles import split
 from segtool.profiles.schema import LearnedProfile
 from segtool.stages.learned.census import WORKING_DIAMETER
 from segtool.stages.smoothing import fill_no_data, find_gradient
-from segtool.training.examples import Plane
-from segtool.training.facts import typical_diameter
-from segtool.training.judging import find, merit, score_plane
+from segtool.training.examples import LabelledPlane
+from segtool.training.judging import merit, score_plane, segment_for_scoring
+from segtool.training.truth_summary import typical_diameter
 
 PROBE_SIDE = 512  # pixels at the working size
 # At the working size. Reducing objects further would blur the thin walls between them.
@@ -33,7 +33,7 @@ SAMPLES_CONTRAST, SAMPLES_MERIT = 1.15, 0.4
 SURROUND = 10  # pixels on either side of an outline
 
 
-class Trial(NamedTuple):
+class ModelTrial(NamedTuple):
     """How one model fares on one plane."""
 
     merit: float
@@ -57,13 +57,15 @@ def at_full_size(profile: LearnedProfile) -> LearnedProfile:
     return never if _may_scale(profile) else profile
 
 
-def scale_of(plane: Plane, profile: LearnedProfile) -> Scale:
+def scale_of(plane: LabelledPlane, profile: LearnedProfile) -> Scale:
     """The scale at which a run would segment the plane."""
-    rescaling, recipe = find_scale(plane.image, profile, load_model(profile.merge.model), Work())
-    return Scale(rescaling.scale, recipe.is_scene)
+    rescaling, atom_settings = find_scale(
+        plane.image, profile, load_model(profile.merge.model), StageRunner()
+    )
+    return Scale(rescaling.scale, atom_settings.is_scene)
 
 
-def try_model(plane: Plane, profile: LearnedProfile, *, partial: bool) -> Trial:
+def try_model(plane: LabelledPlane, profile: LearnedProfile, *, partial: bool) -> ModelTrial:
     """Segment the most labelled part of a plane, at the scale of its objects."""
     scale, diameter = scale_of(plane, profile), typical_diameter(plane)
     if diameter and _may_scale(profile):
@@ -71,13 +73,13 @@ def try_model(plane: Plane, profile: LearnedProfile, *, partial: bool) -> Trial:
         tiles = split(plane.image.shape, max(round(PROBE_SIDE * diameter / WORKING_DIAMETER), 64))
         is_labelled = plane.truth.labels[0] != 0
         plane = plane.window(max(tiles, key=lambda tile: np.count_nonzero(is_labelled[tile])))
-    found = find(plane, profile)
+    found = segment_for_scoring(plane, profile)
     result = score_plane(found, plane, partial=partial, has_objects=True)
     overlooked = overlooks_objects(found, plane.truth.marks, plane.image.pixels)
-    return Trial(merit(result), overlooked, scale, diameter, edge_contrast(plane))
+    return ModelTrial(merit(result), overlooked, scale, diameter, edge_contrast(plane))
 
 
-def edge_contrast(plane: Plane) -> float:
+def edge_contrast(plane: LabelledPlane) -> float:
     """The gradient along the outlines, over that around them."""
     pixels = np.ascontiguousarray(fill_no_data(plane.image.pixels, plane.image.valid))
     gradient = find_gradient(pixels, 1.0).magnitude
@@ -87,13 +89,13 @@ def edge_contrast(plane: Plane) -> float:
     return float((along.mean() + 1e-3) / (around.mean() + 1e-3)) if around.size else math.inf
 
 
-def are_samples(trials: Sequence[Trial]) -> bool:
+def are_samples(trials: Sequence[ModelTrial]) -> bool:
     """Whether the outlines lie within things, as training areas on a map do, and not round them."""
     is_flat = median(trial.edge_contrast for trial in trials) < SAMPLES_CONTRAST
     return is_flat and fmean(trial.merit for trial in trials) < SAMPLES_MERIT
 
 
-def with_learned_scale(profile: LearnedProfile, trials: Sequence[Trial]) -> LearnedProfile:
+def with_learned_scale(profile: LearnedProfile, trials: Sequence[ModelTrial]) -> LearnedProfile:
     """Fix the diameter, unless the model follows the objects' size from image to image."""
     sized = [(trial.diameter, trial.scale) for trial in trials if trial.diameter]
     if not sized or not _may_scale(profile):

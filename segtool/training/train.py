@@ -18,9 +18,9 @@ from segtool.evaluation.partial import refuse_if_partial
 from segtool.evaluation.scores import Score, pool
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE
 from segtool.pipelines import dinov2
-from segtool.pipelines.describe import Recipe
+from segtool.pipelines.atoms import AtomSettings
 from segtool.pipelines.model import load_model, model_bytes
-from segtool.pipelines.work import Work
+from segtool.pipelines.runner import StageRunner
 from segtool.profiles.load import profile_yaml
 from segtool.profiles.models import is_deep
 from segtool.profiles.schema import LearnedProfile
@@ -31,12 +31,12 @@ from segtool.training import class_map, start
 from segtool.training.classes import fit_classifier, with_no_background
 from segtool.training.deep import fit_deep
 from segtool.training.effort import effort_for, view_pixels
-from segtool.training.examples import Labelled, Plane, refuse
-from segtool.training.facts import Facts, class_names, facts_of
+from segtool.training.examples import LabelledImage, LabelledPlane, refuse
 from segtool.training.fit import fit_model
-from segtool.training.hold_out import Key, Split, split_truth
-from segtool.training.judging import fallen, find, score_plane
+from segtool.training.hold_out import PlaneKey, Split, split_truth
+from segtool.training.judging import fallen, score_plane, segment_for_scoring
 from segtool.training.map_tuning import tune_maps
+from segtool.training.truth_summary import TruthSummary, summarise_truth, truth_classes
 from segtool.training.views import View, views_of
 
 MODEL = "model.npz"
@@ -45,7 +45,7 @@ MOST_TRIALS = 5  # planes on which each starting model is tried
 FIRST_MODELS_LEAD = 0.1
 
 
-class Options(NamedTuple):
+class TrainingOptions(NamedTuple):
     models: Sequence[str]  # those that training on objects may start from
     partial: bool | None  # None: complete, unless it is plainly partial
     hold_out: float
@@ -90,7 +90,10 @@ def save(trained: Trained, folder: Path) -> None:
 
 
 def train(
-    images: Sequence[Labelled], profile: LearnedProfile, options: Options, listener: Listener
+    images: Sequence[LabelledImage],
+    profile: LearnedProfile,
+    options: TrainingOptions,
+    listener: Listener,
 ) -> Trained:
     """Fit a model, and compare it with `profile` on held-out truth. Writes nothing."""
     if not 0 < options.hold_out < 1:  # NaN passes click's range
@@ -100,12 +103,12 @@ def train(
         dinov2.fetch(listener.note)
     reader = _Reader({each.name: each for each in images}, profile, options.threads, listener)
     listener.note(f"Reading {len(images)} image{'s' * (len(images) > 1)}.")
-    facts = reader.each(None, lambda _, plane: facts_of(plane))
-    _check_truth(facts, options.partial)
-    split = split_truth(facts, options.hold_out, partial=bool(options.partial))
-    course = _Course(reader, facts, split, options)
+    summaries = reader.each(None, lambda _, plane: summarise_truth(plane))
+    _check_truth(summaries, options.partial)
+    split = split_truth(summaries, options.hold_out, partial=bool(options.partial))
+    trainer = _Trainer(reader, summaries, split, options)
 
-    adapted, merit, are_samples = course.choose_start()
+    adapted, merit, are_samples = trainer.choose_start()
     if are_samples:
         listener.note("The outlines follow no edges, so they count as samples of their classes.")
         samples = [each._replace(has_only_samples=True) for each in images]
@@ -113,22 +116,22 @@ def train(
     diameter = adapted.scale.diameter
     size = "" if diameter == "auto" else f", with scale.diameter={diameter:g}"
     listener.note(f"Fitting, from the model {adapted.merge.model}{size}.")
-    views = course.views(adapted)
+    views = trainer.views(adapted)
     first = _starting_model(adapted, views)
-    fitted = course.fit(views, adapted, first, merit)
-    model = course.with_classes(fitted, views, adapted)
-    adapted = course.with_map_detail(adapted, model)
-    before, after = course.score(profile), course.score(adapted, model)
-    worse = fallen(before, after, has_objects=course.has_objects)
-    if worse and (course.classes or fitted is first):
+    fitted = trainer.fit(views, adapted, first, merit)
+    model = trainer.with_classes(fitted, views, adapted)
+    adapted = trainer.with_map_detail(adapted, model)
+    before, after = trainer.score(profile), trainer.score(adapted, model)
+    worse = fallen(before, after, has_objects=trainer.has_objects)
+    if worse and (trainer.classes or fitted is first):
         listener.note(
             f"That found worse regions, so those of the model {profile.merge.model} are kept"
-            f"{', and only the classes are learned' * bool(course.classes)}."
+            f"{', and only the classes are learned' * bool(trainer.classes)}."
         )
-        adapted, views = profile, course.views(profile)
-        model = course.with_classes(_starting_model(profile, views), views, profile)
-        after = course.score(profile, model)
-        worse = fallen(before, after, has_objects=course.has_objects)
+        adapted, views = profile, trainer.views(profile)
+        model = trainer.with_classes(_starting_model(profile, views), views, profile)
+        after = trainer.score(profile, model)
+        worse = fallen(before, after, has_objects=trainer.has_objects)
     old, new = (each.measures().get("class_accuracy", 0) for each in (before, after))
     return Trained(adapted, model, split, before, after, worse + ["class_accuracy"] * (new < old))
 
@@ -138,14 +141,16 @@ def _starting_model(profile: LearnedProfile, views: Sequence[View]) -> Model:
     return load_model(profile.merge.model).suited(is_scene=is_scene)
 
 
-def _check_truth(facts: dict[Key, Facts], partial: bool | None) -> None:
+def _check_truth(summaries: dict[PlaneKey, TruthSummary], partial: bool | None) -> None:
     if partial is None:
-        _refuse_partial({key: plane.is_sketched for key, plane in facts.items() if plane.is_marked})
-    if not partial and not any(plane.shows_a_boundary for plane in facts.values()):
+        _refuse_partial(
+            {key: plane.is_sketched for key, plane in summaries.items() if plane.is_marked}
+        )
+    if not partial and not any(plane.shows_a_boundary for plane in summaries.values()):
         raise UsageError("no truth of the images to fit has two labels, so none shows a boundary.")
 
 
-def _refuse_partial(is_partial: dict[Key, bool]) -> None:
+def _refuse_partial(is_partial: dict[PlaneKey, bool]) -> None:
     refuse_if_partial([(name, flag) for (name, _), flag in is_partial.items()])
 
 
@@ -153,20 +158,20 @@ def _refuse_partial(is_partial: dict[Key, bool]) -> None:
 class _Reader:
     """Reads the images again for each pass, so that only a few are in memory at once."""
 
-    images: dict[str, Labelled]
+    images: dict[str, LabelledImage]
     profile: LearnedProfile
     threads: int
     listener: Listener
 
     def each[Result](
-        self, keys: Sequence[Key] | None, task: Callable[[Key, Plane], Result]
-    ) -> dict[Key, Result]:
+        self, keys: Sequence[PlaneKey] | None, task: Callable[[PlaneKey, LabelledPlane], Result]
+    ) -> dict[PlaneKey, Result]:
         """The task's result for these planes, or for all. A UsageError names bad images."""
         names = list(self.images if keys is None else dict.fromkeys(name for name, _ in keys))
         problems: list[str] = []
-        results: dict[Key, Result] = {}
+        results: dict[PlaneKey, Result] = {}
 
-        def attempt(name: str) -> dict[Key, Result]:
+        def attempt(name: str) -> dict[PlaneKey, Result]:
             try:
                 planes = enumerate(self.images[name].read(self.profile))
                 wanted = ((at, plane) for at, plane in planes if keys is None or (name, at) in keys)
@@ -176,7 +181,7 @@ class _Reader:
                 return {}
 
         self.listener.begin(len(names))
-        for result in Work(threads=self.threads).map(attempt, names):
+        for result in StageRunner(threads=self.threads).map(attempt, names):
             results |= result
             self.listener.advance()
         self.listener.end()
@@ -190,16 +195,20 @@ class _Start(NamedTuple):
     are_samples: bool = False  # whether the outlines are only patches of their classes
 
 
-class _Course:
+class _Trainer:
     """The steps of one training, on one split of the truth."""
 
     def __init__(
-        self, reader: _Reader, facts: dict[Key, Facts], split: Split, options: Options
+        self,
+        reader: _Reader,
+        summaries: dict[PlaneKey, TruthSummary],
+        split: Split,
+        options: TrainingOptions,
     ) -> None:
-        self.reader, self.facts, self.split, self.options = reader, facts, split, options
-        self.partial, self.work = bool(options.partial), Work(threads=options.threads)
-        fitted = [facts[key] for key in split.fitted]
-        self.classes = class_names(fitted)
+        self.reader, self.summaries, self.split, self.options = reader, summaries, split, options
+        self.partial, self.runner = bool(options.partial), StageRunner(threads=options.threads)
+        fitted = [summaries[key] for key in split.fitted]
+        self.classes = truth_classes(fitted)
         has_outlines = any(plane.count(OUTLINE) for plane in fitted)
         self.has_objects = has_outlines and any(plane.has_background for plane in fitted)
         # Strokes alone, with none on the background, divide a whole scene into classes.
@@ -215,7 +224,7 @@ class _Course:
         if not self.has_objects:
             return _Start(self.reader.profile)
 
-        def try_models(key: Key, plane: Plane) -> list[start.Trial]:
+        def try_models(key: PlaneKey, plane: LabelledPlane) -> list[start.ModelTrial]:
             part = self.split.part_to_fit(key, plane)
             return [start.try_model(part, each, partial=self.partial) for each in profiles]
 
@@ -229,9 +238,9 @@ class _Course:
         scaled = start.with_learned_scale(profiles[best], by_model[best])
         return _Start(scaled, merits[best], are_samples)
 
-    def _few_with(self, kind: int) -> list[Key]:
+    def _few_with(self, kind: int) -> list[PlaneKey]:
         """Fitted planes that have this kind of shape, evenly spread."""
-        keys = [key for key in self.split.fitted if self.facts[key].count(kind)]
+        keys = [key for key in self.split.fitted if self.summaries[key].count(kind)]
         count = min(len(keys), MOST_TRIALS)
         return [keys[at * len(keys) // count] for at in range(count)]
 
@@ -239,17 +248,17 @@ class _Course:
         keys = self.split.fitted
         pixels = view_pixels(len(keys))
 
-        def look(key: Key, plane: Plane) -> list[View]:
+        def plane_views(key: PlaneKey, plane: LabelledPlane) -> list[View]:
             rng, scale = np.random.default_rng(keys.index(key)), start.scale_of(plane, profile)
             part = self.split.part_to_fit(key, plane)
             return list(views_of(part, scale, pixels, rng, partial=self.partial))
 
-        return [view for own in self.reader.each(keys, look).values() for view in own]
+        return [view for own in self.reader.each(keys, plane_views).values() for view in own]
 
     def fit(
         self, views: Sequence[View], profile: LearnedProfile, first: Model, merit: float | None
     ) -> Model:
-        marks_ground = any(self.facts[key].count(GROUND) for key in self.split.fitted)
+        marks_ground = any(self.summaries[key].count(GROUND) for key in self.split.fitted)
         schedule, tuning, is_slight = effort_for(
             len(self.split.fitted), merit, partial=self.partial, marks_ground=marks_ground
         )
@@ -261,11 +270,11 @@ class _Course:
             )
             if not marks_ground:
                 return first
-        listener.begin(schedule.work(len(views)) + len(views) * bool(first.deep), "step")
+        listener.begin(schedule.steps(len(views)) + len(views) * bool(first.deep), "step")
         examples, maps = [view.example for view in views], first.maps
         if maps and tuning:
-            maps = tune_maps(maps, examples, tuning, self.work)
-        recipe = Recipe(profile.watershed, profile.edges)
+            maps = tune_maps(maps, examples, tuning, self.runner)
+        atom_settings = AtomSettings(profile.watershed, profile.edges)
         # The pairs that a few outlines decide are mostly distinct. Fitted to those, the pair
         # network keeps every sliver apart, so the maps alone learn the objects.
         keeps_pairs = self.partial and self.has_objects and maps is not None
@@ -274,7 +283,7 @@ class _Course:
         else:
             model = fit_model(
                 examples,
-                recipe,
+                atom_settings,
                 first,
                 maps,
                 schedule._replace(rounds=0) if keeps_pairs else schedule,
@@ -283,7 +292,9 @@ class _Course:
             )
         if first.deep:
             model = model._replace(deep=first.deep)
-            model = fit_deep(examples, recipe, model, schedule, self.work, listener.advance)
+            model = fit_deep(
+                examples, atom_settings, model, schedule, self.runner, listener.advance
+            )
         listener.end()
         return model._replace(classifier=first.classifier)
 
@@ -291,8 +302,10 @@ class _Course:
         if not self.classes:
             return model
         examples = [(view.example, view.marks) for view in views if view.has_true_colours]
-        recipe = Recipe(profile.watershed, profile.edges)
-        if not (classifier := fit_classifier(examples, self.classes, recipe, model, self.work)):
+        atom_settings = AtomSettings(profile.watershed, profile.edges)
+        if not (
+            classifier := fit_classifier(examples, self.classes, atom_settings, model, self.runner)
+        ):
             raise UsageError("no region lies within a shape that has a class. Draw larger ones.")
         model = model._replace(classifier=classifier)
         return with_no_background(model) if self.is_all_classed else model
@@ -309,9 +322,11 @@ class _Course:
     def score(self, profile: LearnedProfile, model: Model | None = None) -> Score:
         """On the held-out truth, through the very file that would be handed over."""
 
-        def score_part(key: Key, plane: Plane) -> Score:
+        def score_part(key: PlaneKey, plane: LabelledPlane) -> Score:
             plane, window = self.split.part_to_score(key, plane)
-            found = find(plane, own, max(self.options.threads // len(self.split.held_out), 1))
+            found = segment_for_scoring(
+                plane, own, max(self.options.threads // len(self.split.held_out), 1)
+            )
             found, part = found._replace(labels=found.labels[window]), plane.window(window)
             return score_plane(found, part, partial=self.partial, has_objects=self.has_objects)
 

@@ -10,14 +10,14 @@ import numpy as np
 from segtool.evaluation.truth import Truth
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE, Marks
 from segtool.outputs.display import centres
-from segtool.pipelines.scale import Scale
+from segtool.pipelines.rescaling.scale import Scale
 from segtool.pipelines.working_image import WorkingImage
 from segtool.stages.resampling import resized
 from segtool.stages.smoothing import fill_no_data
 from segtool.structures.arrays import Array
 from segtool.structures.tiled_labels import Tile
 from segtool.training.augment import log_uniform, random_exposure, random_hues, random_view
-from segtool.training.examples import Plane, counted_pixels, pieces
+from segtool.training.examples import LabelledPlane, counted_pixels, pieces
 from segtool.training.fit import Example
 
 FIELD_SIDE, SCENE_SIDE = 192, 480  # of a view, in pixels at the working size
@@ -34,7 +34,7 @@ class View(NamedTuple):
 
 
 def views_of(
-    plane: Plane, scale: Scale, pixels: int, rng: np.random.Generator, *, partial: bool
+    plane: LabelledPlane, scale: Scale, pixels: int, rng: np.random.Generator, *, partial: bool
 ) -> Iterator[View]:
     """About so many pixels of views. Those of partial truth each show something that was drawn."""
     if scale.ratio < 1:
@@ -77,7 +77,7 @@ def views_of(
         yield View(example, own, has_true_colours=not (strength or is_recoloured))
 
 
-def _is_mosaic(plane: Plane, counted: Array) -> bool:
+def _is_mosaic(plane: LabelledPlane, counted: Array) -> bool:
     """Whether objects fill a colour image, so that no hue can tell them from a background."""
     if plane.image.pixels.shape[2] != 3:
         return False
@@ -86,7 +86,7 @@ def _is_mosaic(plane: Plane, counted: Array) -> bool:
     return bool(open_ground.sum() < 0.01 * counted.sum())
 
 
-def _reduced(plane: Plane, ratio: float) -> Plane:
+def _reduced(plane: LabelledPlane, ratio: float) -> LabelledPlane:
     image, marks = plane.image, plane.truth.marks
     height, width = (math.ceil(length * ratio) for length in image.shape)
     nearest = np.ix_(*map(centres, image.shape, (height, width), strict=True))
@@ -99,7 +99,7 @@ def _reduced(plane: Plane, ratio: float) -> Plane:
     valid = None if image.valid is None else image.valid[nearest]
     labels = [each[nearest] for each in plane.truth.labels]
     truth = Truth(labels, marks=marks._replace(shapes=shapes))
-    return Plane(WorkingImage(pixels, valid, image.constants), truth)
+    return LabelledPlane(WorkingImage(pixels, valid, image.constants), truth)
 
 
 def _places(

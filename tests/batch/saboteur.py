@@ -13,11 +13,11 @@ import signal
 import time
 from pathlib import Path
 
-from segtool.batch import product
+from segtool.batch import production
 from segtool.cli import main
 
 
-def produce_with_mishaps(producer, destination, produce=product.Producer.produce):
+def produce_with_mishaps(producer, destination, produce=production.OutputProducer.produce):
     source = Path(producer.origin.path)
     flag = source.parent.parent / f"{source.stem}.pid"
     if source.name.startswith(("endless", "once")) and not flag.exists():
@@ -47,7 +47,7 @@ def fatal_in_turn(function, steps, last):
     return step
 
 
-product.Producer.produce = produce_with_mishaps
+production.OutputProducer.produce = produce_with_mishaps
 
 if __name__ == "__main__":
     if last_step := int(os.environ.get("KILL_AT_STEP", 0)):

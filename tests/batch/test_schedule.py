@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import tifffile
 
-from segtool.batch import product
+from segtool.batch import production
+from segtool.batch.jobs import Job, Outcome
 from segtool.batch.request import Request, Target
 from segtool.batch.run import run_batch
 from segtool.batch.schedule import run_all
 from segtool.batch.targets import resolve
-from segtool.batch.work import Job, Outcome
 from segtool.images.limits import memory_if_held
 from segtool.profiles.load import load_profile
 from segtool.store.records import read_record, read_records
@@ -42,7 +42,7 @@ class CountingWorkers:
 
 
 def schedule(monkeypatch, sizes, memory):
-    monkeypatch.setattr("segtool.batch.schedule.estimate", lambda *_: product.Cost(1, memory))
+    monkeypatch.setattr("segtool.batch.schedule.estimate", lambda *_: production.Cost(1, memory))
     sources = [Source(str(n), "", SourceState(size, 0, 0)) for n, size in enumerate(sizes)]
     jobs = [Job(source, (), False) for source in sources]
     workers = CountingWorkers()
@@ -81,12 +81,12 @@ def test_an_output_that_rules_out_streaming_counts_in_the_memory_needed():
 
 
 def test_targets_share_one_decoding_and_equal_separate_runs(photos, monkeypatch):
-    def logged(path, request, decode=product.read_image):
+    def logged(path, request, decode=production.read_image):
         with Path("decoded").open("a") as log:
             print(path, file=log)
         return decode(path, request)
 
-    monkeypatch.setattr(product, "read_image", logged)
+    monkeypatch.setattr(production, "read_image", logged)
     targets = [Target(Path(f"out/{n}"), load_profile("default", {"regions": n})) for n in (1, 2)]
     assert run_batch(Request(["photos"]), targets).segmented == 3
     assert len(Path("decoded").read_text().splitlines()) == 3
@@ -99,9 +99,9 @@ def test_an_output_may_be_a_finished_temporary_file(photos, monkeypatch):
     def streamed(self, destination):
         finished = Path(destination.scratch, "streamed")
         finished.write_bytes(b"tiles")
-        return product.Product({"labels": (".tif", finished)}, {})
+        return production.ImageOutputs({"labels": (".tif", finished)}, {})
 
-    monkeypatch.setattr(product.Producer, "produce", streamed)
+    monkeypatch.setattr(production.OutputProducer, "produce", streamed)
     run("photos/a.png", "-o", "out", "--save", "labels")
     assert Path("out", read_record("out", "a.png").file("labels")).read_bytes() == b"tiles"
     assert "1 up to date" in run("photos/a.png", "-o", "out").stderr

@@ -257,7 +257,7 @@ def test_public_instrument_files_all_get_results(data, library, options, results
 def test_too_many_bands_are_refused_from_the_header(monkeypatch):
     tifffile.imwrite("a.tif", np.zeros((20, 20, 600), np.uint8), planarconfig="contig")
     run("a.tif", *FAST, "--set", "input.bands=600")
-    monkeypatch.delattr("segtool.batch.product.read_image")
+    monkeypatch.delattr("segtool.batch.production.read_image")
     assert "at most 512" in run("a.tif", *FAST, status=1).stderr
 
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
 from segtool.cli import main
-from segtool.evaluation.partial import Found, score_classes, score_partial
+from segtool.evaluation.partial import PlaneResult, score_classes, score_partial
 from segtool.evaluation.truth import read_truth_planes
 from segtool.images.annotations.marks import GROUND, OUTLINE, Marks
 from segtool.images.labels import label_header, read_labels
@@ -31,7 +31,7 @@ def test_only_objects_that_the_truth_speaks_of_can_be_false():
     kinds = np.uint8([0, OUTLINE, OUTLINE, GROUND])
     marks = Marks(strips(1, 2, 2, 0, 0, 3, 3), kinds, ("",) * 4)
     # 1 is right; 2 and 3 halve an object; 4 and 5 are unknown; 6 is false; 7 is background.
-    found = Found(strips(1, 2, 3, 4, 5, 6, 7), background=[7])
+    found = PlaneResult(strips(1, 2, 3, 4, 5, 6, 7), background=[7])
     measures = score_partial(found, marks).measures()
     assert measures["object_f1"] == pytest.approx(2 * 1 / (2 + 4))
     assert measures["object_iou"] == pytest.approx((1 + 0.5) / 2)
@@ -40,7 +40,7 @@ def test_only_objects_that_the_truth_speaks_of_can_be_false():
 def test_a_shape_is_right_if_most_of_it_has_its_class():
     names = ("", "Oak", "ash", "elm", "")
     marks = Marks(strips(1, 1, 1, 2, 3, 4), np.uint8([0, *[OUTLINE] * 4]), names)
-    found = Found(strips(1, 1, 2, 3, 4, 5), [4], ("ash", "oak"), (0, 2, 1, 2, 0, 1))
+    found = PlaneResult(strips(1, 1, 2, 3, 4, 5), [4], ("ash", "oak"), (0, 2, 1, 2, 0, 1))
     assert score_classes(found, marks).ratios == {"class_accuracy": (1, 3)}
 
 

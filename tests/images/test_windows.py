@@ -6,7 +6,7 @@ import pytest
 import tifffile
 
 from segtool.errors import ImageError
-from segtool.images import tiff_segments
+from segtool.images.tiff import segments
 from tests.images.support import header_of, opened
 
 PIXELS = np.random.default_rng(0).integers(0, 4000, (70, 90, 3), np.uint16)
@@ -49,7 +49,7 @@ def test_tiles_left_out_of_a_sparse_file_are_no_data(tmp_path):
 
 
 def test_memory_stays_far_below_the_images_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(tiff_segments, "_CACHED_STRIP_ROWS", 200)
+    monkeypatch.setattr(segments, "_CACHED_STRIP_ROWS", 200)
     pixels = np.zeros((8000, 1000), np.uint8)
     tifffile.imwrite(tmp_path / "a.tif", pixels, rowsperstrip=50, compression="zlib")
     with opened(tmp_path / "a.tif") as image:
@@ -62,7 +62,7 @@ def test_memory_stays_far_below_the_images_size(tmp_path, monkeypatch):
 
 
 def test_stacks_and_one_large_compressed_strip_cannot_be_streamed(tmp_path, monkeypatch):
-    monkeypatch.setattr(tiff_segments, "_LARGEST_SEGMENT_BYTES", 1000)
+    monkeypatch.setattr(segments, "_LARGEST_SEGMENT_BYTES", 1000)
     tifffile.imwrite(tmp_path / "strip.tif", PIXELS, rowsperstrip=70, compression="zlib")
     tifffile.imwrite(tmp_path / "stack.tif", np.zeros((5, 20, 20), np.uint8))
     for path in tmp_path.iterdir():

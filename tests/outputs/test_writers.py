@@ -16,7 +16,7 @@ from segtool.outputs.kinds import check_kinds
 from segtool.outputs.render import render
 from segtool.profiles.load import load_profile
 from tests.images.support import read
-from tests.tables.scenes import as_results as results
+from tests.outputs.scenes import as_results as results
 
 
 def grey(planes, height, width, **fields):
@@ -69,7 +69,7 @@ def test_labels_keep_a_microscopes_calibration(tmp_path, axes, largest):
 
 
 def test_the_mean_of_a_tall_image_needs_little_more_than_two_copies_of_it(monkeypatch):
-    monkeypatch.setattr("segtool.images.rows._BAND_PIXELS", 1)
+    monkeypatch.setattr("segtool.images.strips._STRIP_PIXELS", 1)
     image, stripes = grey(1, 8192, 64), results(np.arange(8192 * 64).reshape(-1, 64) // 6400 + 1)
     render("mean", image, stripes)  # loads the kernel
     tracemalloc.start()

@@ -15,7 +15,7 @@ from segtool.profiles.load import load_profile
 from tests.reference.inputs import holes, patchy_image
 from tests.reference.structures import pieces
 
-# tests/deep holds `deep` to these rules, on the bands that it takes.
+# tests/pipelines/deep holds `deep` to these rules, on the bands that it takes.
 every_profile = pytest.mark.parametrize("profile", [n for n in builtin_names() if n != "deep"])
 seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 

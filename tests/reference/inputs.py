@@ -3,7 +3,7 @@
 import numpy as np
 
 from segtool.structures.boundaries import find_boundaries
-from segtool.structures.region_graph import measure_regions
+from segtool.structures.region_graph import build_region_graph
 from tests.reference.structures import pieces
 
 # Rows longer than 32 and 64 pixels reach the kernels' blockwise paths.
@@ -34,7 +34,7 @@ def random_graph(seed, shape=(18, 22), background=0.0):
     labels = pieces(ids)
     count = int(labels.max())
     image = patchy_image(rng, shape, 1 + seed % 3, noise=0 if seed % 2 else 9, side=8)
-    graph = measure_regions(labels, count, image, find_boundaries(labels, count))
+    graph = build_region_graph(labels, count, image, find_boundaries(labels, count))
     means = graph.sums[:, 0] / graph.area.clip(min=1)
     contrast = np.abs(means[graph.ends[:, 0]] - means[graph.ends[:, 1]])
     reliable = rng.random(len(contrast)) < np.where(contrast > 20, 0.8, 0.1)

@@ -1,4 +1,4 @@
 from tests.batch.conftest import in_an_empty_folder, photos
-from tests.tables.conftest import segtool
+from tests.outputs.conftest import segtool
 
 __all__ = ["in_an_empty_folder", "photos", "segtool"]

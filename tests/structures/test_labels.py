@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 from segtool.structures.boundaries import find_boundaries, paint_boundaries
 from segtool.structures.pieces import label_pieces
-from segtool.structures.region_graph import contract, measure_regions
+from segtool.structures.region_graph import build_region_graph, contract
 from segtool.structures.union_find import renumber
 from tests.reference import structures as reference
 from tests.reference.inputs import SHAPES, blocks, patchy_image
@@ -20,7 +20,7 @@ def ids(request):
 
 def graph_of(labels, image):
     count = int(labels.max())
-    return measure_regions(labels, count, image, find_boundaries(labels, count))
+    return build_region_graph(labels, count, image, find_boundaries(labels, count))
 
 
 def assert_describes(graph, labels, image):

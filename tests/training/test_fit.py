@@ -16,7 +16,7 @@ from segtool.training import map_tuning
 from segtool.training.effort import GENTLE
 from segtool.training.fit import fit_background
 from segtool.training.optimiser import Descent, Samples, distil, fit_network, loss_gradients
-from segtool.training.targets import BOUNDARY_WORTH, count_overlaps
+from segtool.training.pair_targets import BOUNDARY_WORTH, count_overlaps
 from tests.reference.inputs import blocks
 from tests.reference.map_network import raw_maps
 
@@ -87,8 +87,8 @@ def test_the_map_networks_gradients_equal_finite_differences():
         each = np.dstack([np.logaddexp(0, odds) - true[..., :4] * odds, 4 * huber(0.25, off)])
         return (each * weights).sum(axis=2).mean()
 
-    sheet = map_tuning.Sheet(inputs, true, weights)
-    gradients = map_tuning.loss_gradients(layers, reversed_filters(layers), sheet)
+    map_example = map_tuning.MapExample(inputs, true, weights)
+    gradients = map_tuning.map_loss_gradients(layers, reversed_filters(layers), map_example)
     assert len(gradients) == len(layers)
     for index, gradient in enumerate(gradients):
         step = 1e-9 * rng.normal(size=gradient.shape)

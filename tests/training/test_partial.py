@@ -17,9 +17,9 @@ from segtool.images.labels import read_labels
 from segtool.pipelines.model import load_model
 from segtool.profiles.load import load_profile
 from segtool.training.class_map import with_enough_detail
-from segtool.training.facts import Facts
 from segtool.training.hold_out import MOST_FITTED, MOST_SCORED, split_truth
-from segtool.training.known import Known
+from segtool.training.known import KnownPixels
+from segtool.training.truth_summary import TruthSummary
 from tests.evaluation.test_partial import segtool, strips
 
 KINDS = ("pale, round", "pale, long", "red/grade-2")
@@ -55,7 +55,7 @@ def rows(path):
 def test_what_outlines_and_strokes_say_of_regions():
     kinds = np.uint8([0, OUTLINE, GROUND, CLASS_STROKE, CLASS_STROKE])
     marks = Marks(strips(1, 0, 0, 2, 2, 3, 4, 4), kinds, ("", "", "", "sea", "land"))
-    known = Known.of_regions(strips(*range(1, 9)), 8, marks)
+    known = KnownPixels.of_regions(strips(*range(1, 9)), 8, marks)
     neighbours = np.int32([[region, region + 1] for region in range(1, 8)])
     pairs = known.pairs(neighbours, np.full(7, 0.75, np.float32))
     assert_array_equal(pairs, [0.75, np.nan, np.nan, 0, 1, 1, np.nan])
@@ -64,7 +64,9 @@ def test_what_outlines_and_strokes_say_of_regions():
 
 @pytest.mark.parametrize("partial", [False, True])
 def test_any_number_of_images_gives_a_bounded_sample(partial):
-    plane = Facts(1, ((1, OUTLINE, ""), (2, OUTLINE, "")), has_background=True, is_sketched=False)
+    plane = TruthSummary(
+        1, ((1, OUTLINE, ""), (2, OUTLINE, "")), has_background=True, is_sketched=False
+    )
     split = split_truth({(str(name), 0): plane for name in range(900)}, 0.2, partial=partial)
     assert (len(split.fitted), len(split.held_out)) == (MOST_FITTED, MOST_SCORED)
     assert partial or not set(split.fitted) & set(split.held_out)

@@ -6,12 +6,12 @@ from scipy.ndimage import distance_transform_edt
 
 from segtool.evaluation.truth import Truth
 from segtool.pipelines.model import load_model
-from segtool.pipelines.scale import Scale
+from segtool.pipelines.rescaling.scale import Scale
 from segtool.pipelines.working_image import ArrayPlane, map_plane, whole
 from segtool.profiles.load import load_profile
 from segtool.stages.learned.map_input import OBJECT
 from segtool.training import map_tuning
-from segtool.training.examples import Plane
+from segtool.training.examples import LabelledPlane
 from segtool.training.map_targets import WORTH
 from segtool.training.start import SAMPLES_CONTRAST, edge_contrast
 from segtool.training.views import views_of
@@ -23,7 +23,7 @@ def red_squares(truth):
     rng = np.random.default_rng(0)
     colours = rng.normal(rng.uniform(120, 230, (17, 1))[SQUARES] * (1, 0.3, 0.3), 3)
     image = map_plane(ArrayPlane(np.uint8(colours), None, colour=True), load_profile().input)
-    return Plane(whole(image), Truth([truth]))
+    return LabelledPlane(whole(image), Truth([truth]))
 
 
 @pytest.mark.parametrize(("truth", "stays_red"), [(SQUARES, False), (SQUARES % 2 * SQUARES, True)])
@@ -45,7 +45,7 @@ def test_the_margin_of_a_partial_outline_teaches_the_maps_background():
     rng, scale = np.random.default_rng(0), Scale(1, is_scene=False)
     outlined = SQUARES * np.isin(SQUARES, (6, 11))
     example = next(views_of(red_squares(outlined), scale, 1, rng, partial=True)).example
-    sheet = map_tuning._sheet(example, load_model("objects").maps)
+    sheet = map_tuning._map_example(example, load_model("objects").maps)
     away = distance_transform_edt(example.background)[::2, ::2]
     is_taught = sheet.weights[..., OBJECT] > WORTH[OBJECT] / 2
     assert (sheet.true[is_taught & (away > 0), OBJECT] == 0).sum() > 20

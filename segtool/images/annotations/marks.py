@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segtool.images.annotations.shapes import BACKGROUND, IGNORED, Patch, Shape, covered
-from segtool.images.image import Mask
+from segtool.structures.arrays import Mask
 
 # What a shape says of its pixels. A class stroke tells their class, but not where an object ends.
 UNMARKED, OUTLINE, GROUND, CLASS_STROKE, LEFT_OUT = range(5)

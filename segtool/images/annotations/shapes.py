@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from segtool.errors import ImageError
-from segtool.images.image import Header, Mask
+from segtool.images.image import Header
+from segtool.structures.arrays import Mask
 from segtool.structures.tiled_labels import Tile
 
 type Points = NDArray[np.float64]  # N x 2

@@ -17,14 +17,14 @@ from segtool.structures.tiled_labels import Tile
 _MOST_LOG_ODDS = 8
 
 
-class Sums(NamedTuple):
+class PatchSums(NamedTuple):
     """A row for each of some regions, or of some pairs as `pair_keys` gives them."""
 
     keys: Totals | Indices
     rows: Floats
 
 
-def sum_over_regions(maps: PatchMaps, labels: Labels, core: Tile) -> Sums:
+def sum_over_regions(maps: PatchMaps, labels: Labels, core: Tile) -> PatchSums:
     """The patch cues of the regions in `core`. The maps and `labels` span one window.
 
     A cell counts by the square of the region's share of it, since a cell on a boundary says more
@@ -40,7 +40,7 @@ def sum_over_regions(maps: PatchMaps, labels: Labels, core: Tile) -> Sums:
     pixels = np.ones(len(cells), np.float32)
     shared = scipy.sparse.csr_array((pixels, (places, cells)), (len(regions), math.prod(grid)))
     shared.data *= shared.data * np.float32(math.prod(grid) / labels.size)
-    return Sums(regions, shared @ _cell_cues(maps, labels.size))
+    return PatchSums(regions, shared @ _cell_cues(maps, labels.size))
 
 
 def _cell_cues(maps: PatchMaps, window_area: int) -> Floats:
@@ -53,7 +53,7 @@ def _cell_cues(maps: PatchMaps, window_area: int) -> Floats:
     return cues.reshape(-1, cues.shape[2])
 
 
-def sum_along_boundaries(maps: PatchMaps, labels: Labels, core: Tile) -> Sums:
+def sum_along_boundaries(maps: PatchMaps, labels: Labels, core: Tile) -> PatchSums:
     """The patch cues of the sides to the right of and below the pixels of `core`."""
     pairs, places = [], []
     for step in ((0, 1), (1, 0)):
@@ -66,7 +66,7 @@ def sum_along_boundaries(maps: PatchMaps, labels: Labels, core: Tile) -> Sums:
     cues = _line_cues(maps)
     where = (np.concatenate(places) + 0.5) * cues.shape[:2] / labels.shape - 0.5
     sums = [np.bincount(boundary, cue, len(keys)) for cue in _interpolated(cues, where).T]
-    return Sums(keys, np.stack(sums, axis=1).astype(np.float32))
+    return PatchSums(keys, np.stack(sums, axis=1).astype(np.float32))
 
 
 def _line_cues(maps: PatchMaps) -> Floats:

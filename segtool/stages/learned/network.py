@@ -45,7 +45,7 @@ class Head(NamedTuple):
     lines: Floats
 
 
-class Deep(NamedTuple):
+class DeepNetworks(NamedTuple):
     """What judges regions with patch cues. Where a network is missing, the model's own stands."""
 
     patches: int  # that the pretrained network sees of a scene
@@ -64,7 +64,7 @@ class Model(NamedTuple):
     maps: tuple[Floats, ...] | None = None  # the layers of the map network
     classifier: Classifier | None = None  # only in a model that was trained with classes
     scale: Network | None = None  # how well a working size suits the objects that the maps show
-    deep: Deep | None = None
+    deep: DeepNetworks | None = None
     fields: Model | None = (
         None  # which takes over for fields of objects; only built-in ones have it
     )

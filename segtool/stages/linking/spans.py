@@ -7,7 +7,7 @@ import numpy as np
 from segtool.structures.arrays import Array, Bytes, Indices, Labels, Totals
 from segtool.structures.compiled import helper, kernel, unsigned
 
-type Shape = tuple[int, int, int]  # planes, rows and columns
+type VolumeShape = tuple[int, int, int]  # planes, rows and columns
 
 _SCATTER = 0x61C8864680B583EB  # Fibonacci hashing
 
@@ -57,7 +57,7 @@ class Spans(NamedTuple):
     def copy(self) -> Spans:
         return Spans(self.start.copy(), self.length.copy(), self.label.copy())
 
-    def moments(self, shape: Shape, count: int) -> tuple[Array, Array]:
+    def moments(self, shape: VolumeShape, count: int) -> tuple[Array, Array]:
         """For each label, its area, and its mean plane, row and column."""
         area, sums = np.zeros(count), np.zeros((count, 3))
         _add_moments(self, shape, area, sums)
@@ -68,7 +68,7 @@ class Spans(NamedTuple):
         _add_values(self, values.ravel(), area, totals)
         return np.asarray(totals / np.maximum(area, 1))
 
-    def shifted(self, shifts: Totals, shape: Shape) -> Spans:
+    def shifted(self, shifts: Totals, shape: VolumeShape) -> Spans:
         """Each label moved by its planes, rows and columns, and cut to the volume."""
         moved = _room_for(len(self.start))
         return moved.where(slice(_shift(self, shifts, shape, moved)))
@@ -97,15 +97,15 @@ def patched(image: Spans, patches: Spans) -> Spans:
     return result.where(slice(_patch(image, patches, result)))
 
 
-class Overlaps(NamedTuple):
+class SpanOverlaps(NamedTuple):
     """An entry for each mask and label that share pixels."""
 
     mask: Array
     label: Array
     area: Array
 
-    def swapped(self) -> Overlaps:
-        return Overlaps(self.label, self.mask, self.area)
+    def swapped(self) -> SpanOverlaps:
+        return SpanOverlaps(self.label, self.mask, self.area)
 
     def commonest(self, count: int) -> tuple[Array, Array]:
         """For each mask, the label that covers most of it, and with what area. 0 for none."""
@@ -115,14 +115,14 @@ class Overlaps(NamedTuple):
         return label, area
 
 
-def overlaps_of(masks: Spans, image: Spans) -> tuple[Overlaps, Spans]:
+def overlaps_of(masks: Spans, image: Spans) -> tuple[SpanOverlaps, Spans]:
     """With a whole image's labels. Also the masks, cut into pieces labelled with their entry."""
     pieces, under = _cut_by(masks, image)
     keys, area = np.empty((2, len(under)), np.int64)
     table = np.full(2 << len(under).bit_length(), -1, np.int32)
     count = _pair_up(pieces, under, table, keys, area)
     order = np.argsort(keys[:count])  # so that ties go to the older track, wherever it lies
-    overlaps = Overlaps(keys[order] >> 32, keys[order] & 0xFFFFFFFF, area[order])
+    overlaps = SpanOverlaps(keys[order] >> 32, keys[order] & 0xFFFFFFFF, area[order])
     return overlaps, pieces.renumbered(np.argsort(order))
 
 
@@ -157,14 +157,14 @@ def _choose(spans: Spans, is_wanted: Array, chosen: Spans) -> int:
 
 
 @helper
-def _place(start: int, shape: Shape) -> tuple[int, int, int]:
+def _place(start: int, shape: VolumeShape) -> tuple[int, int, int]:
     line, column = divmod(start, shape[2])
     plane, row = (0, line) if line < shape[1] else divmod(line, shape[1])
     return plane, row, column
 
 
 @kernel
-def _add_moments(spans: Spans, shape: Shape, area: Array, sums: Array) -> None:
+def _add_moments(spans: Spans, shape: VolumeShape, area: Array, sums: Array) -> None:
     for span in range(len(spans.start)):
         plane, row, column = _place(spans.start[span], shape)
         label, length = spans.label[span], spans.length[span]
@@ -185,7 +185,7 @@ def _add_values(spans: Spans, values: Array, area: Totals, totals: Totals) -> No
 
 
 @kernel
-def _shift(spans: Spans, shifts: Totals, shape: Shape, moved: Spans) -> int:
+def _shift(spans: Spans, shifts: Totals, shape: VolumeShape, moved: Spans) -> int:
     count = 0
     for span in range(len(spans.start)):
         plane, row, left = _place(spans.start[span], shape)

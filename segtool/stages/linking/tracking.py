@@ -13,7 +13,7 @@ import numpy as np
 
 from segtool.stages.linking.lineage import Lineage, Numbering
 from segtool.stages.linking.nearest import nearest
-from segtool.stages.linking.spans import Overlaps, Shape, Spans, overlaps_of, patched
+from segtool.stages.linking.spans import SpanOverlaps, Spans, VolumeShape, overlaps_of, patched
 from segtool.structures.arrays import Array, Bytes, Flags
 
 MOST_HELD_FRAMES = 10
@@ -55,7 +55,9 @@ class Tracker:
     where it was expected; None is twice its diameter. `z_step` is in pixels too.
     """
 
-    def __init__(self, shape: Shape, gap: int, distance: float | None, z_step: float = 1) -> None:
+    def __init__(
+        self, shape: VolumeShape, gap: int, distance: float | None, z_step: float = 1
+    ) -> None:
         self._shape, self._gap, self._distance = shape, gap, distance
         self._steps = np.array([z_step, 1, 1])
         self._lineage, self._grey = Lineage(), np.zeros(0, np.uint8)
@@ -111,7 +113,7 @@ class Tracker:
         in_regions = frame.regions.means(change, regions)
         return in_regions < noise, self._masks.means(change, tracks) < noise
 
-    def _match_by_overlap(self, track_of: Array, overlaps: Overlaps, regions: _Things) -> None:
+    def _match_by_overlap(self, track_of: Array, overlaps: SpanOverlaps, regions: _Things) -> None:
         track, region, shared = overlaps
         old, new = self._things.area[track], regions.area[region]
         iou = shared / np.maximum(old + new - shared, 1)
@@ -125,7 +127,7 @@ class Tracker:
         _assign(track_of, track[fits], region[fits], -merit[fits])
 
     def _hold(
-        self, track_of: Array, overlaps: Overlaps, pieces: Spans, grey: Bytes | None
+        self, track_of: Array, overlaps: SpanOverlaps, pieces: Spans, grey: Bytes | None
     ) -> Spans:
         """The pixels of the tracks that have no region, but are still to be seen within another."""
         if grey is None:
@@ -143,7 +145,7 @@ class Tracker:
     def _keep(
         self,
         is_disputed: Array,
-        overlaps: Overlaps,
+        overlaps: SpanOverlaps,
         pieces: Spans,
         regions: _Things,
         grey: Bytes | None,
@@ -200,7 +202,12 @@ class Tracker:
         return mother_of
 
     def _begin_tracks(
-        self, track_of: Array, is_new: Array, mother_of: Array, overlaps: Overlaps, regions: _Things
+        self,
+        track_of: Array,
+        is_new: Array,
+        mother_of: Array,
+        overlaps: SpanOverlaps,
+        regions: _Things,
     ) -> None:
         """Give each new region a track, and both daughters of a division a new number."""
         old, new = self._tracks, np.flatnonzero(is_new)

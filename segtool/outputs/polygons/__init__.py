@@ -1,0 +1,1 @@
+"""Regions as polygons: traced, simplified, and written as GeoJSON or a GeoPackage."""

@@ -12,7 +12,7 @@ from scripts.reproduce.study import Example, Study, noisy_scene, pooled, sample,
 from segtool.evaluation.measures import score_boundaries
 from segtool.evaluation.scores import Score
 from segtool.profiles.load import load_profile
-from segtool.structures.arrays import Bytes, Flags
+from segtool.structures.arrays import Bytes, Mask
 
 _COLUMNS = {"boundary_precision": "precision", "boundary_recall": "recall", "boundary_f": "F"}
 
@@ -54,12 +54,12 @@ def _scores(example: Example) -> dict[str, Score]:
     return {name: score_boundaries(found, example.truth) for name, found in maps.items()}
 
 
-def _edge_maps(example: Example) -> dict[str, Flags]:
+def _edge_maps(example: Example) -> dict[str, Mask]:
     reliable = example.segment(load_profile("merge-c1")).reliable_edges()
     return {"Canny": canny(example.pixels), "reliable": reliable}
 
 
-def canny(pixels: Bytes) -> Flags:
+def canny(pixels: Bytes) -> Mask:
     """On the mean of the bands. 30% of the pixels pass the high threshold; the low is 0.4 of it."""
     smooth = cv2.GaussianBlur(pixels.mean(axis=2), (0, 0), math.sqrt(2))
     # OpenCV wants 16-bit gradients; scaling them up first keeps the faint ones.

@@ -1,13 +1,13 @@
 """Measures that need no truth, after Levine and Nazif (Fahad and Morris's GU and GC)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from segtool.outputs.regions.table import measure_shapes, measure_values
 from segtool.outputs.run_lengths import find_runs
-from segtool.structures.arrays import AnyLabels, Mask
+from segtool.structures.arrays import AnyLabels, Array, Mask
 from segtool.structures.boundaries import pair_keys, pairs_of_keys
 
 type Doubles = NDArray[np.float64]
@@ -20,7 +20,7 @@ class Goodness(NamedTuple):
     contrast: float  # higher is better
 
 
-def goodness(labels: AnyLabels, pixels: NDArray[Any], valid: Mask | None) -> Goodness | None:
+def goodness(labels: AnyLabels, pixels: Array, valid: Mask | None) -> Goodness | None:
     """Intra-region uniformity and inter-region contrast. None if no pixel holds data."""
     region_map = _region_map(labels, pixels, valid)
     runs = find_runs([region_map])
@@ -38,7 +38,7 @@ def goodness(labels: AnyLabels, pixels: NDArray[Any], valid: Mask | None) -> Goo
     )
 
 
-def _region_map(labels: AnyLabels, pixels: NDArray[Any], valid: Mask | None) -> RegionMap:
+def _region_map(labels: AnyLabels, pixels: Array, valid: Mask | None) -> RegionMap:
     if labels.min() < 0 or labels.max() > labels.size:
         labels = np.searchsorted(np.unique(labels), labels)
     region_map = np.add(labels, 1, dtype=np.int32, casting="unsafe")

@@ -2,9 +2,6 @@
 
 import math
 from statistics import fmean
-from typing import Any
-
-from numpy.typing import NDArray
 
 from segtool.errors import ImageError
 from segtool.evaluation import overlap
@@ -15,7 +12,7 @@ from segtool.evaluation.matching import TOLERANCE, match_boundaries
 from segtool.evaluation.partial import PlaneResult, score_classes, score_partial
 from segtool.evaluation.scores import Score
 from segtool.evaluation.truth import Truth
-from segtool.structures.arrays import AnyLabels, Mask
+from segtool.structures.arrays import AnyLabels, Array, Mask
 
 
 def score(
@@ -72,9 +69,7 @@ def _check_size(labels: AnyLabels, truth: Truth) -> None:
         raise ImageError(f"the truth is {_size_text(truth.shape)}, not {_size_text(labels.shape)}.")
 
 
-def score_without_truth(
-    labels: AnyLabels, pixels: NDArray[Any], valid: Mask | None = None
-) -> Score:
+def score_without_truth(labels: AnyLabels, pixels: Array, valid: Mask | None = None) -> Score:
     """Judge H x W labels by the H x W x B pixels alone."""
     if labels.shape != pixels.shape[:2]:
         raise ImageError(

@@ -1,7 +1,7 @@
 """Score against truth that leaves most of an image unknown, and tell such truth from complete."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from segtool.evaluation.objects import match_objects
 from segtool.evaluation.overlap import MATCHING_IOU, Overlap, overlap_table
 from segtool.evaluation.scores import Score
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE, UNMARKED, Marks
-from segtool.structures.arrays import AnyLabels, Mask
+from segtool.structures.arrays import AnyLabels, Array, Mask
 
 LEAST_OVERLOOKED, OVERLOOKED_PER_OUTLINE = 5, 1.5  # from these on, truth is plainly partial
 
@@ -26,7 +26,7 @@ class PlaneResult(NamedTuple):
     classes: Sequence[int] = ()  # for each label, from 0: its class from 1, or 0
 
 
-def is_crossed(marked: NDArray[Any], area: NDArray[Any]) -> Mask:
+def is_crossed(marked: Array, area: Array) -> Mask:
     """Whether so many marked pixels are a stroke into a region, and no mere graze."""
     return np.asarray(marked >= np.maximum(np.sqrt(area) / 2, 1))
 
@@ -78,7 +78,7 @@ def is_sketched(marks: Marks, valid: Mask | None = None) -> bool:
     return bool(is_marked and areas[UNMARKED] > areas[GROUND] + areas[CLASS_STROKE])
 
 
-def overlooks_objects(found: PlaneResult, marks: Marks, pixels: NDArray[Any]) -> bool:
+def overlooks_objects(found: PlaneResult, marks: Marks, pixels: Array) -> bool:
     """Whether the truth leaves out far more objects than it outlines, of their size and colour."""
     outlined_area = marks.areas() * (marks.kinds == OUTLINE)
     if found.background is None or not (is_outline := outlined_area > 0).any():

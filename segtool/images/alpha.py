@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from segtool.images.image import ALL, Alpha, Derived, Image, Pixels, Window
+from segtool.images.image import ALL, Alpha, Derived, Image, Window
 from segtool.pipelines.ranges.nodata import valid_in_all
+from segtool.structures.arrays import Array
 
 _LEAST_OPAQUE_SHARE = 0.25
 _MOST_ROUGH_SHARE = 0.1
@@ -26,7 +27,7 @@ def judge_alpha(image: Image, alpha: Alpha) -> tuple[bool, tuple[str, ...]]:
     return False, (f"{tagged} and was read as transparency. If it is data, set input.alpha=band.",)
 
 
-def _hides_nothing(sample: Pixels, alpha: Alpha) -> bool:
+def _hides_nothing(sample: Array, alpha: Alpha) -> bool:
     """Whether the band has one value, or is 0 just where the picture is blank, as in a collar."""
     band = sample[:, alpha.band]
     hidden = sample[band == 0]
@@ -34,7 +35,7 @@ def _hides_nothing(sample: Pixels, alpha: Alpha) -> bool:
     return is_blank or bool((band == band[0]).all())
 
 
-def _looks_transparent(sample: Pixels, alpha: Alpha) -> bool:
+def _looks_transparent(sample: Array, alpha: Alpha) -> bool:
     """Whether much of the band that is not 0 has one high value, and the rest is smooth.
 
     A saturated measurement has such a value too, but is noisy below it.
@@ -50,7 +51,7 @@ def _looks_transparent(sample: Pixels, alpha: Alpha) -> bool:
     return _count_rough(band, float(opaque)) <= _MOST_ROUGH_SHARE * len(values)
 
 
-def _count_rough(band: Pixels, opaque: float) -> int:
+def _count_rough(band: Array, opaque: float) -> int:
     """The partly opaque values that stand out from two such neighbours, as no soft edge does."""
     is_partial = (band > 0) & (band < opaque)
     inner = np.flatnonzero(is_partial[:-2] & is_partial[1:-1] & is_partial[2:])
@@ -58,7 +59,7 @@ def _count_rough(band: Pixels, opaque: float) -> int:
     return int(np.count_nonzero((value - before) * (value - after) > (opaque / 255) ** 2))
 
 
-def _sample(image: Image) -> Pixels:
+def _sample(image: Image) -> Array:
     """Pixels x bands, from all over the first plane."""
     height, width, bands = image.shape
     if height * width <= _MOST_PIXELS_SEEN_WHOLE:
@@ -93,7 +94,7 @@ class WithoutAlpha(Derived):
         return pixels, valid_in_all(valid, opacity != 0)
 
 
-def _divide(pixels: Pixels, opacity: Pixels) -> None:
+def _divide(pixels: Array, opacity: Array) -> None:
     opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
     partial = (opacity > 0) & (opacity < opaque)
     colours = pixels[partial] / opacity[partial, None] * opaque

@@ -7,7 +7,7 @@ import numpy as np
 
 from segtool.errors import ImageError
 from segtool.images.decoding import interleaved
-from segtool.images.image import ALL, Derived, Image, Pixels, PixelSize, Window
+from segtool.images.image import ALL, Derived, Image, PixelSize, Window
 from segtool.pipelines.ranges.nodata import (
     FRINGE_CONTEXT,
     differs_from,
@@ -16,7 +16,7 @@ from segtool.pipelines.ranges.nodata import (
     valid_in_all,
     without_fringe,
 )
-from segtool.structures.arrays import Mask
+from segtool.structures.arrays import Array, Mask
 
 
 class WithNoData(Derived):
@@ -110,6 +110,6 @@ class NotZero(Derived):
     def read(self, plane: int, rows: slice = ALL, columns: slice = ALL) -> Window:
         pixels, valid = self.sources[0].read(plane, rows, columns)
         # In a JPEG mask, black is only nearly 0.
-        is_set: Pixels = pixels > 32 if self.header.is_lossy else pixels != 0
+        is_set: Array = pixels > 32 if self.header.is_lossy else pixels != 0
         kept: Mask = over_bands(np.logical_or, is_set)
         return (kept if valid is None else kept & valid).view(np.uint8)[..., None], None

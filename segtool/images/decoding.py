@@ -2,12 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from segtool.errors import ImageError
+from segtool.structures.arrays import Array
 
 
 def missing_extra(what: str, extra: str) -> ImageError:
@@ -48,7 +47,7 @@ def swaps_axes(orientation: int) -> bool:
     return 5 <= orientation <= 8
 
 
-def as_displayed(plane: NDArray[Any], orientation: int) -> NDArray[Any]:
+def as_displayed(plane: Array, orientation: int) -> Array:
     """Apply an EXIF or TIFF orientation to the first two axes. The result is contiguous."""
     if swaps_axes(orientation):
         plane = plane.swapaxes(0, 1)
@@ -63,7 +62,7 @@ def as_displayed(plane: NDArray[Any], orientation: int) -> NDArray[Any]:
     return np.ascontiguousarray(plane)
 
 
-def interleaved(bands: Sequence[NDArray[Any]]) -> NDArray[Any]:
+def interleaved(bands: Sequence[Array]) -> Array:
     """As `np.dstack`, which takes several times as long as OpenCV for plain bands."""
     if len(bands) == 1:
         return np.atleast_3d(bands[0])
@@ -76,6 +75,6 @@ def interleaved(bands: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return cv2.merge(bands)
 
 
-def without_repeats(palette: NDArray[Any]) -> NDArray[Any]:
+def without_repeats(palette: Array) -> Array:
     """Entries x (R, G, B) as they are or, if all are grey, as one band."""
     return palette[:, :1] if (palette == palette[:, :1]).all() else palette

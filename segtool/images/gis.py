@@ -14,11 +14,11 @@ from segtool.images.decoding import decoding_errors, interleaved, without_repeat
 from segtool.images.formats import file_format
 from segtool.images.gdal_access import gdal, open_dataset
 from segtool.images.georeference import Georeference, read_georeference
-from segtool.images.image import ALL, Alpha, Derived, Header, Image, Pixels, Window
+from segtool.images.image import ALL, Alpha, Derived, Header, Image, Window
 from segtool.images.sidecars import world_file
 from segtool.images.vrt import vrt_files
 from segtool.pipelines.ranges.nodata import differs_from, valid_in_all
-from segtool.structures.arrays import Mask
+from segtool.structures.arrays import Array, Mask
 
 _LARGEST_BLOCK_BYTES = 2**28
 
@@ -84,7 +84,7 @@ class GdalImage(Image):
     def _window(self, rows: slice, columns: slice) -> tuple[tuple[int, int], ...]:
         return tuple((span.start, span.stop) for span in self.spans(rows, columns))
 
-    def valid(self, pixels: Pixels, rows: slice, columns: slice) -> Mask | None:
+    def valid(self, pixels: Array, rows: slice, columns: slice) -> Mask | None:
         """What the mask and the nodata values leave of a window."""
         masks, values = [], self._dataset.nodatavals
         if self._has_mask:
@@ -118,7 +118,7 @@ class WithSidecars(Derived):
         return pixels, valid_in_all(valid, self._described.valid(pixels, rows, columns))
 
 
-def _palette(dataset: Any) -> Pixels | None:
+def _palette(dataset: Any) -> Array | None:
     if dataset.count > 1 or dataset.colorinterp[0].name != "palette":
         return None
     entries = dataset.colormap(1)

@@ -7,16 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from segtool.images.decoding import decoding_errors
 from segtool.images.georeference import Georeference
 from segtool.profiles.planes import source_position
-from segtool.structures.arrays import Mask
+from segtool.structures.arrays import Array, Mask
 
-type Pixels = NDArray[Any]
 # Height x width x bands in the file's own values, and which pixels hold data (None: all do).
-type Window = tuple[Pixels, Mask | None]
+type Window = tuple[Array, Mask | None]
 
 ALL = slice(None)
 
@@ -151,7 +149,7 @@ class ArrayImage(Image):
     """
 
     def __init__(
-        self, pixels: Pixels, valid: Mask | None = None, header: Header | None = None, **facts: Any
+        self, pixels: Array, valid: Mask | None = None, header: Header | None = None, **facts: Any
     ) -> None:
         planes, height, width, bands = pixels.shape
         axes = (("I", planes),) * (planes > 1)

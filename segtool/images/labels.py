@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from segtool.errors import ImageError
 from segtool.images.alpha import WithoutAlpha
-from segtool.images.image import Header, Image, Pixels
+from segtool.images.image import Header, Image
 from segtool.images.limits import check_size
 from segtool.images.readers import format_to_read, open_file
 from segtool.pipelines.ranges.nodata import finite, valid_in_all
+from segtool.structures.arrays import Array
 
 # Scoring holds several arrays of the labels' size.
 _MOST_MEGAPIXELS = 250
@@ -63,7 +64,7 @@ def label_header(path: Path) -> Header:
         return file.header
 
 
-def _numbered(codes: Pixels) -> NDArray[np.int32]:
+def _numbered(codes: Array) -> NDArray[np.int32]:
     """1..N in the order of the codes. 0 stays 0."""
     distinct, ranks = np.unique(codes, return_inverse=True)
     return (ranks.reshape(codes.shape) + int(distinct[0] != 0)).astype(np.int32)

@@ -12,7 +12,8 @@ import numpy as np
 from segtool.errors import ImageError
 from segtool.images.calibration import calibration
 from segtool.images.decoding import interleaved, truncated_error
-from segtool.images.image import DecodedByPlanes, Header, Pixels, Window
+from segtool.images.image import DecodedByPlanes, Header, Window
+from segtool.structures.arrays import Array
 
 _BAND_AXES = "CλΛ"  # channels, and emission and excitation wavelengths
 
@@ -79,7 +80,7 @@ class LifImage(DecodedByPlanes):
         # Either way a copy, so that the pixels outlive a change to the file.
         return interleaved(channels) if len(channels) > 1 else np.array(channels[0]), None
 
-    def _mapped_frame(self, place: dict[str, int], sizes: dict[str, int]) -> Pixels:
+    def _mapped_frame(self, place: dict[str, int], sizes: dict[str, int]) -> Array:
         """A view of the file, where liffile's own `frame` makes two copies."""
         number, shape, dtype = 0, (*self.shape[:2], 1), self.header.dtype
         for axis, size in sizes.items():

@@ -20,7 +20,8 @@ from segtool.images.decoding import (
     truncated_error,
     without_repeats,
 )
-from segtool.images.image import Alpha, DecodedByPlanes, Header, Pixels, Window
+from segtool.images.image import Alpha, DecodedByPlanes, Header, Window
+from segtool.structures.arrays import Array
 
 PIL.Image.MAX_IMAGE_PIXELS = None  # input.max_megapixels is the limit.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")  # About odd metadata.
@@ -71,7 +72,7 @@ class PictureImage(DecodedByPlanes):
             samples = self._frame(plane)
         return as_displayed(samples, self._orientation), None
 
-    def _frame(self, plane: int) -> Pixels:
+    def _frame(self, plane: int) -> Array:
         picture = self._picture
         if self.header.planes > 1:
             picture.seek(plane)
@@ -165,7 +166,7 @@ def _largest_value(picture: ImageFile) -> int:
     return _LARGEST_IN_PNG_MODE.get(_stored_mode(picture), 255)
 
 
-def _decode_deep(picture: ImageFile, path: Path) -> Pixels:
+def _decode_deep(picture: ImageFile, path: Path) -> Array:
     """Height x width x samples, alpha last, in the file's own values."""
     data = path.read_bytes()
     if picture.format == "PPM":
@@ -177,7 +178,7 @@ def _decode_deep(picture: ImageFile, path: Path) -> Pixels:
     return np.atleast_3d(imagecodecs.png_decode(data))
 
 
-def _decode_deep_pnm(data: bytes) -> Pixels:
+def _decode_deep_pnm(data: bytes) -> Array:
     import cv2
 
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)

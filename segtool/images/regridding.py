@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from segtool.errors import ImageError
-from segtool.images.image import ALL, Derived, Header, Image, Pixels, Window
+from segtool.images.image import ALL, Derived, Header, Image, Window
 from segtool.pipelines.ranges.nodata import finite, valid_in_all
+from segtool.structures.arrays import Array
 
 _PROJECTION_KEYS = (3072, 2048)  # the EPSG codes of a projected and of a geographic CRS
 
@@ -54,7 +55,7 @@ def _share_a_crs(first: Header, second: Header) -> bool:
 class Resampled(Derived):
     """Coarser pixels are interpolated linearly, and finer ones averaged. Outside is no data."""
 
-    def __init__(self, image: Image, grid: Header, matrix: Pixels) -> None:
+    def __init__(self, image: Image, grid: Header, matrix: Array) -> None:
         size: dict[str, Any] = {"height": grid.height, "width": grid.width}
         super().__init__(replace(image.header, georeference=grid.georeference, **size), image)
         self._matrix = matrix
@@ -66,7 +67,7 @@ class Resampled(Derived):
         pixels, valid = source.read(plane, from_rows, from_columns)
         valid = valid_in_all(valid, finite(pixels))
 
-        def spread(values: Pixels) -> Pixels:
+        def spread(values: Array) -> Array:
             return np.asarray(vertical @ (horizontal @ values.T).T)
 
         weight = np.outer(vertical.sum(1), horizontal.sum(1)) if valid is None else spread(valid)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from segtool.images.image import Image, Pixels
+from segtool.images.image import Image
+from segtool.structures.arrays import Array
 
 STRIP_ROWS = 256
 _STRIP_PIXELS = 1 << 21
@@ -14,5 +15,5 @@ def row_strips(height: int, width: int) -> list[slice]:
     return [slice(top, min(top + step, height)) for top in range(0, height, step)]
 
 
-def pixel_strips(image: Image, plane: int) -> Iterator[Pixels]:
+def pixel_strips(image: Image, plane: int) -> Iterator[Array]:
     return (image.read(plane, rows)[0] for rows in row_strips(*image.shape[:2]))

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from segtool.images.image import Image, Pixels
+from segtool.images.image import Image
 from segtool.outputs.display import Picture
 from segtool.outputs.encode import File, write_lossless
 from segtool.outputs.planes import LabelPlane
 from segtool.profiles.schema import Profile
-from segtool.structures.arrays import Mask
+from segtool.structures.arrays import Array, Mask
 
 
 def write_cutout(file: File, image: Image, results: Sequence[LabelPlane], profile: Profile) -> str:
@@ -22,13 +22,13 @@ def write_cutout(file: File, image: Image, results: Sequence[LabelPlane], profil
     return write_lossless(file, image, planes)
 
 
-def cut_out(picture: Pixels, is_kept: Mask) -> Pixels:
+def cut_out(picture: Array, is_kept: Mask) -> Array:
     """RGBA. The rest is black as well as transparent, since many programs ignore alpha."""
     opaque = np.dstack([picture, np.full(is_kept.shape, 255, np.uint8)])
     opaque *= is_kept[..., np.newaxis]
     return opaque
 
 
-def _object_rows(picture: Picture, result: LabelPlane, rows: slice) -> Pixels:
+def _object_rows(picture: Picture, result: LabelPlane, rows: slice) -> Array:
     labels = result.label_rows(rows)
     return cut_out(picture.rows(rows), ~result.is_background[labels] & (labels != 0))

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 
-from segtool.images.image import ALL, Image, Pixels
+from segtool.images.image import ALL, Image
 from segtool.images.strips import STRIP_ROWS, row_strips
 from segtool.outputs.planes import LabelPlane
 from segtool.pipelines.ranges.bands import select_bands
@@ -20,6 +20,7 @@ from segtool.pipelines.ranges.mapping import (
 from segtool.pipelines.ranges.tone_curve import UNCHANGED
 from segtool.pipelines.stacks.constants import spread_evenly
 from segtool.profiles.schema import Profile
+from segtool.structures.arrays import Array
 
 _GOLDEN_TURN = 0.381966  # Hues that are this far apart never come back to one another.
 _SAMPLED_PLANES = 9
@@ -41,13 +42,13 @@ class Picture:
         bands, fitted = (0, 1, 2) if header.colour else chosen[:3], _MAPPINGS.setdefault(image, {})
         self._mapping = fitted[bands] = fitted.get(bands) or self._fit_mapping(bands)
 
-    def rows(self, rows: slice, columns: slice = ALL) -> Pixels:
+    def rows(self, rows: slice, columns: slice = ALL) -> Array:
         shown = self._mapping.apply(self._image.read(self._plane, rows, columns)[0])
         if shown.shape[2] == 1:
             return cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB)
         return np.ascontiguousarray(shown if shown.shape[2] == 3 else shown[..., [0, 1, 0]])
 
-    def reduced(self, size: tuple[int, int]) -> Pixels:
+    def reduced(self, size: tuple[int, int]) -> Array:
         """All of it at this height and width."""
         height, width = self._image.shape[:2]
         # Linear interpolation is quicker than averaging, and skips no pixel up to a factor of 2.
@@ -79,7 +80,7 @@ class Picture:
         return RangeMapping(bands, curves, fitted.quantisation, fitted.colour)
 
 
-def _shrunk(picture: Pixels, factor: int) -> Pixels:
+def _shrunk(picture: Array, factor: int) -> Array:
     """Halve until it is `factor` times smaller."""
     while factor > 1:
         height, width = picture.shape[0] // 2, picture.shape[1] // 2
@@ -93,12 +94,12 @@ def class_colour(number: int) -> tuple[int, int, int]:
     return round(255 * shares[0]), round(255 * shares[1]), round(255 * shares[2])
 
 
-def centres(length: int, reduced_length: int) -> Pixels:
+def centres(length: int, reduced_length: int) -> Array:
     """The row or column at the centre of each reduced one."""
     return (2 * np.arange(reduced_length) + 1) * length // (2 * reduced_length)
 
 
-def reduced_labels(result: LabelPlane, size: tuple[int, int]) -> Pixels:
+def reduced_labels(result: LabelPlane, size: tuple[int, int]) -> Array:
     """The label at the centre of each pixel. Lines drawn from these stay whole and sharp."""
     height, width = result.shape
     if size == result.shape:

@@ -11,11 +11,12 @@ import cv2
 import numpy as np
 
 from segtool.errors import ImageError
-from segtool.images.image import Header, Image, Pixels
+from segtool.images.image import Header, Image
 from segtool.images.strips import STRIP_ROWS, row_strips
+from segtool.structures.arrays import Array
 
 type File = Path | io.BytesIO
-type RowReader = Callable[[slice], Pixels]  # gives these rows of one plane, at full width
+type RowReader = Callable[[slice], Array]  # gives these rows of one plane, at full width
 
 _LONGEST_PNG_SIDE = 1_000_000  # libpng's limit.
 _UNITS_PER_CENTIMETRE = {"nm": 1e7, "µm": 1e4, "mm": 10, "cm": 1}
@@ -38,16 +39,16 @@ def write_chunks(file: File, chunks: Iterable[bytes]) -> None:
         stream.writelines(chunks)
 
 
-def png(plane: Pixels) -> bytes:
+def png(plane: Array) -> bytes:
     """From uint8 or uint16: grey, RGB or RGBA."""
     return _encode(".png", plane, _PNG_OPTIONS)
 
 
-def jpeg(picture: Pixels) -> bytes:
+def jpeg(picture: Array) -> bytes:
     return _encode(".jpg", picture, _JPEG_OPTIONS)
 
 
-def _encode(suffix: str, plane: Pixels, options: Sequence[int]) -> bytes:
+def _encode(suffix: str, plane: Array, options: Sequence[int]) -> bytes:
     if plane.ndim == 3:
         swap = cv2.COLOR_RGB2BGR if plane.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
         plane = cv2.cvtColor(plane, swap)
@@ -86,7 +87,7 @@ def write_lossless(
     return ".tif"
 
 
-def _gathered(read: RowReader, height: int, width: int) -> Pixels:
+def _gathered(read: RowReader, height: int, width: int) -> Array:
     """Read by strips, so that a reader's wider temporary arrays never have the image's size."""
     first_rows, *other_rows = row_strips(height, width)
     strip = read(first_rows)
@@ -100,7 +101,7 @@ def _gathered(read: RowReader, height: int, width: int) -> Pixels:
 
 
 def _write_paged_tiff(
-    file: File, image: Image, first: Pixels, others: Iterator[Pixels], tags: list[Any]
+    file: File, image: Image, first: Array, others: Iterator[Array], tags: list[Any]
 ) -> None:
     """A page for each plane, with the image's plane order and pixel size."""
     is_colour, nesting = first.ndim == 3, image.header.plane_axes
@@ -113,7 +114,7 @@ def _write_paged_tiff(
     _write_tiff(file, strips, is_colour, extratags=tags, **options)
 
 
-def _deflated(pages: Iterable[Pixels], rows: int) -> Iterator[bytes]:
+def _deflated(pages: Iterable[Array], rows: int) -> Iterator[bytes]:
     """Strips of so many rows. On labels, zlib-ng is four times as fast as tifffile's choice."""
     import imagecodecs
 
@@ -143,7 +144,7 @@ def _write_tiled_tiff(file: File, image: Image, read: RowReader, tags: list[Any]
 
 
 def _write_tiff(
-    file: File, content: Iterator[Pixels] | Iterator[bytes], is_colour: bool, **options: Any
+    file: File, content: Iterator[Array] | Iterator[bytes], is_colour: bool, **options: Any
 ) -> None:
     import tifffile
 

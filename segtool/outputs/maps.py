@@ -8,9 +8,10 @@ import numpy as np
 
 from segtool.outputs.encode import File, RowReader, write_lossless
 from segtool.outputs.planes import StackedPlane
+from segtool.structures.arrays import Array
 
 if TYPE_CHECKING:
-    from segtool.images.image import Image, Pixels
+    from segtool.images.image import Image
     from segtool.pipelines.segmentation import Segmentation
     from segtool.profiles.schema import Profile
 
@@ -60,7 +61,7 @@ def write_strength(file: File, image: Image, results: Sequence[Segmentation], _:
 def _write_numbers(
     file: File, image: Image, planes: Iterable[RowReader], largest: int, *, as_tiff: bool = False
 ) -> str:
-    def narrowed(read: RowReader, rows: slice) -> Pixels:
+    def narrowed(read: RowReader, rows: slice) -> Array:
         return read(rows).astype(np.uint16 if largest <= _LARGEST_UINT16 else np.uint32, copy=False)
 
     readers = (partial(narrowed, read) for read in planes)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from segtool.images.image import Image, Pixels
+from segtool.images.image import Image
 from segtool.images.strips import row_strips
 from segtool.outputs.display import Picture
 from segtool.outputs.encode import File, RowReader, write_lossless
 from segtool.outputs.planes import label_strips
+from segtool.structures.arrays import Array
 from segtool.structures.compiled import kernel
 
 if TYPE_CHECKING:
@@ -31,18 +32,18 @@ def write_mean(file: File, image: Image, results: Sequence[Segmentation], profil
     return write_lossless(file, image, starmap(painter, enumerate(results)))
 
 
-def _painted(palette: Pixels, result: Segmentation, rows: slice) -> Pixels:
+def _painted(palette: Array, result: Segmentation, rows: slice) -> Array:
     return palette.take(result.label_rows(rows), axis=0)
 
 
-def _palette(sums: Pixels, with_alpha: bool) -> Pixels:
+def _palette(sums: Array, with_alpha: bool) -> Array:
     palette = np.full((len(sums), 4 if with_alpha else 3), 255, np.uint8)
     palette[:, :3] = np.rint(sums[:, :3] / np.maximum(sums[:, 3:], 1))
     palette[0] = 0
     return palette
 
 
-def _region_sums(strips: Iterable[tuple[Pixels, Pixels]], regions: int) -> Pixels:
+def _region_sums(strips: Iterable[tuple[Array, Array]], regions: int) -> Array:
     """For each label, its sums of R, G and B and then its area."""
     sums = np.zeros((regions + 1, 4), np.int64)
     for picture, labels in strips:
@@ -51,7 +52,7 @@ def _region_sums(strips: Iterable[tuple[Pixels, Pixels]], regions: int) -> Pixel
 
 
 @kernel
-def _add_up(colours: Pixels, labels: Pixels, sums: Pixels) -> None:
+def _add_up(colours: Array, labels: Array, sums: Array) -> None:
     for pixel in range(len(labels)):
         region = labels[pixel]
         for band in range(3):

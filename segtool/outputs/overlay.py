@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from segtool.images.image import Image, Pixels
+from segtool.images.image import Image
 from segtool.outputs.display import Picture, reduced_labels
 from segtool.outputs.encode import File, jpeg, write_chunks
 from segtool.outputs.planes import LabelPlane
 from segtool.profiles.schema import Profile
-from segtool.structures.arrays import Mask
+from segtool.structures.arrays import Array, Mask
 
 LONGEST_SIDE = 2048
 
@@ -62,12 +62,12 @@ def fitted_size(
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def draw_boundaries(picture: Pixels, labels: Pixels) -> Pixels:
+def draw_boundaries(picture: Array, labels: Array) -> Array:
     """A contrast-stretched copy of an 8-bit RGB picture, with the regions outlined."""
     return draw_outlines(stretch_contrast(picture, labels), labels)
 
 
-def draw_outlines(canvas: Pixels, labels: Pixels, *, shown_shrunk: bool = False) -> Pixels:
+def draw_outlines(canvas: Array, labels: Array, *, shown_shrunk: bool = False) -> Array:
     """Outline the regions, and mark no data. `canvas` is drawn on."""
     if not labels.all():
         _paint(canvas, labels == 0, _NO_DATA_COLOUR)
@@ -83,7 +83,7 @@ def draw_outlines(canvas: Pixels, labels: Pixels, *, shown_shrunk: bool = False)
     return _paint(canvas, lines, _LINE_COLOUR)
 
 
-def stretch_contrast(picture: Pixels, labels: Pixels) -> Pixels:
+def stretch_contrast(picture: Array, labels: Array) -> Array:
     """A copy in which the pixels with data span the whole range."""
     step = max(1, math.isqrt(labels.size) // _SAMPLED_SIDE)
     has_data = (labels[::step, ::step] != 0).view(np.uint8).repeat(3, axis=1)
@@ -94,11 +94,11 @@ def stretch_contrast(picture: Pixels, labels: Pixels) -> Pixels:
 
 
 @functools.lru_cache(maxsize=1024)
-def _stretched_levels(low: int, high: int) -> Pixels:
+def _stretched_levels(low: int, high: int) -> Array:
     span = max(high - low, _NARROWEST_STRETCH)
     # Where the span is wider than the values, a dark picture stays dark and a light one light.
     black = low * (255 - span) / max(255 - (high - low), 1)
-    levels: Pixels = np.clip(np.rint((np.arange(256) - black) * 255 / span), 0, 255)
+    levels: Array = np.clip(np.rint((np.arange(256) - black) * 255 / span), 0, 255)
     return levels.astype(np.uint8)
 
 
@@ -110,12 +110,12 @@ def _widened(lines: Mask) -> Mask:
     return wide
 
 
-def _paint(canvas: Pixels, where: Mask, colour: tuple[int, int, int]) -> Pixels:
+def _paint(canvas: Array, where: Mask, colour: tuple[int, int, int]) -> Array:
     canvas.reshape(-1, 3)[np.flatnonzero(where)] = colour
     return canvas
 
 
-def _sheet(cells: Sequence[Pixels], rows: int, columns: int, gap: int) -> Pixels:
+def _sheet(cells: Sequence[Array], rows: int, columns: int, gap: int) -> Array:
     height, width = cells[0].shape[:2]
     shape = (rows * (height + gap) - gap, columns * (width + gap) - gap, 3)
     sheet = np.full(shape, 255, np.uint8)

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
-from segtool.images.image import Header, Pixels
+from segtool.images.image import Header
 from segtool.images.strips import row_strips
+from segtool.structures.arrays import Array
 
 
 class LabelPlane(Protocol):
@@ -13,10 +14,10 @@ class LabelPlane(Protocol):
         """Height and width."""
 
     @property
-    def is_background(self) -> Pixels:
+    def is_background(self) -> Array:
         """A flag for each label, from 0."""
 
-    def label_rows(self, rows: slice) -> Pixels:
+    def label_rows(self, rows: slice) -> Array:
         """These rows at full width, as int32."""
 
 
@@ -42,7 +43,7 @@ class StackedPlane(Protocol):
         """Its `t` and `z`, as far as it has them."""
 
     @property
-    def read_linked(self) -> Callable[[], Pixels] | None:
+    def read_linked(self) -> Callable[[], Array] | None:
         """Gives its plane of `linked`, if that is saved."""
 
     @property
@@ -80,5 +81,5 @@ def slice_and_time(plane: int, header: Header) -> tuple[int, int]:
     return z + plane * slices, time
 
 
-def label_strips(result: LabelPlane) -> Iterator[Pixels]:
+def label_strips(result: LabelPlane) -> Iterator[Array]:
     return map(result.label_rows, row_strips(*result.shape))

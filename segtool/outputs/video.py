@@ -13,9 +13,9 @@ from pathlib import Path
 import cv2
 import imagecodecs
 
-from segtool.images.image import Pixels
 from segtool.outputs.encode import File
 from segtool.pipelines.runner import StageRunner
+from segtool.structures.arrays import Array
 
 _USUAL_INTERVAL, _SHORTEST_INTERVAL = 0.04, 0.001  # seconds; WebM counts time in milliseconds
 _QUALITY = 50  # enough to keep thin lines sharp
@@ -58,7 +58,7 @@ _ELEMENT_IDS = {
 
 
 def write_webm(
-    file: File, pictures: Iterable[Pixels], size: tuple[int, int], interval: float | None
+    file: File, pictures: Iterable[Array], size: tuple[int, int], interval: float | None
 ) -> None:
     """`pictures` are RGB, of this height and width, and `interval` seconds apart."""
     step = 1000 * max(interval or _USUAL_INTERVAL, _SHORTEST_INTERVAL)
@@ -80,7 +80,7 @@ def write_webm(
         stream.write(length + _description(size, step, len(cues), cues_at))
 
 
-def _key_frame(picture: Pixels) -> bytes:
+def _key_frame(picture: Array) -> bytes:
     webp = imagecodecs.webp_encode(picture, level=_QUALITY, lossless=False, method=0)
     (length,) = struct.unpack_from("<I", webp, 16)
     return bytes(webp[20 : 20 + length])

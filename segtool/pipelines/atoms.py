@@ -22,7 +22,7 @@ from segtool.stages.learned.region_cues import ATOM_OUTLINE, ON_FRAME, sum_regio
 from segtool.stages.reliable_edges import EdgeEvidence, label_reliable_edges
 from segtool.stages.smoothing import fill_no_data, find_gradient
 from segtool.stages.watershed import find_markers, flood, flood_levels
-from segtool.structures.arrays import Array, Bytes, Flags, Floats, Indices, Labels
+from segtool.structures.arrays import Array, Bytes, Floats, Indices, Labels, Mask
 from segtool.structures.boundaries import Boundaries, find_boundaries
 from segtool.structures.pieces import label_pieces
 from segtool.structures.region_graph import RegionGraph, build_region_graph, sum_outlines
@@ -52,7 +52,7 @@ class Oversegmentation(NamedTuple):
     """A window's atoms and edges. Every image here has a frame of one no-data pixel."""
 
     image: Bytes
-    valid: Flags
+    valid: Mask
     gradient: Floats
     atoms: Labels
     atom_count: int

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.errors import UsageError
-from segtool.structures.arrays import Array, Flags, Floats, Indices, Labels, Totals
+from segtool.structures.arrays import Array, Floats, Indices, Labels, Mask, Totals
 from segtool.structures.boundaries import Boundaries, find_boundaries, paint_boundaries
 from segtool.structures.merge_tree import MergeTree
 from segtool.structures.tiled_labels import TiledLabels
@@ -37,7 +37,7 @@ class Segmentation:
 
     atom_image: Labels | TiledLabels
     tree: MergeTree
-    reliable: Flags | None = None  # of each boundary between atoms, in the order of their ends
+    reliable: Mask | None = None  # of each boundary between atoms, in the order of their ends
     t0: float | None = None
     notes: tuple[str, ...] = ()
     scale: float = 1.0  # the working size over the full size
@@ -70,7 +70,7 @@ class Segmentation:
         return self.object_rows(slice(None))
 
     @cached_property
-    def is_background(self) -> Flags:
+    def is_background(self) -> Mask:
         """For each label, from 0: whether most of its pixels were judged to be background."""
         background = self.background
         assert background is not None
@@ -177,7 +177,7 @@ class Segmentation:
         scaled = highest / max(highest.max(initial=0), np.finfo(np.float32).tiny)
         return self._paint(scaled[self.tree.joined_by(self._boundaries.ends)])
 
-    def reliable_edges(self) -> Flags:
+    def reliable_edges(self) -> Mask:
         if self.reliable is None:
             raise UsageError("Only the watershed profiles label reliable edges.")
         return self._paint(self.reliable)

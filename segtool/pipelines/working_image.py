@@ -18,7 +18,7 @@ from segtool.pipelines.ranges.mapping import (
 from segtool.pipelines.ranges.tone_curve import UNCHANGED, is_well_exposed
 from segtool.profiles.schema import InputSettings
 from segtool.stages.learned.colour import colour_axes
-from segtool.structures.arrays import Array, Bytes, Flags, Floats
+from segtool.structures.arrays import Array, Bytes, Floats, Mask
 
 _STRIP_SAMPLES = 3 << 24
 
@@ -60,7 +60,7 @@ class WindowedImage(Protocol):
 @dataclass(frozen=True)
 class WorkingImage:
     pixels: Bytes  # H x W x bands
-    valid: Flags | None
+    valid: Mask | None
     constants: ImageConstants
 
     @property
@@ -89,7 +89,7 @@ class Plane(Protocol):
     def is_streamed(self) -> bool:
         """Whether it is too large to hold, so that each window is read when it is needed."""
 
-    def read(self, rows: slice, columns: slice) -> tuple[Array, Flags | None]: ...
+    def read(self, rows: slice, columns: slice) -> tuple[Array, Mask | None]: ...
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class ArrayPlane:
     """A plane in memory."""
 
     pixels: Array
-    valid: Flags | None = None
+    valid: Mask | None = None
     colour: bool = False
     band_names: tuple[str, ...] = ()
     is_streamed = False
@@ -106,7 +106,7 @@ class ArrayPlane:
     def shape(self) -> tuple[int, ...]:
         return self.pixels.shape
 
-    def read(self, rows: slice, columns: slice) -> tuple[Array, Flags | None]:
+    def read(self, rows: slice, columns: slice) -> tuple[Array, Mask | None]:
         return self.pixels[rows, columns], None if self.valid is None else self.valid[rows, columns]
 
 
@@ -130,7 +130,7 @@ def whole(image: WindowedImage) -> WorkingImage:
 
 
 def to_working_image(
-    pixels: Array, valid: Flags | None, settings: InputSettings, *, colour: bool
+    pixels: Array, valid: Mask | None, settings: InputSettings, *, colour: bool
 ) -> WorkingImage:
     return whole(map_plane(ArrayPlane(pixels, valid, colour), settings))
 
@@ -158,7 +158,7 @@ def map_plane(source: Plane, settings: InputSettings) -> MappedPlane:
     return MappedPlane(source, mapping, ImageConstants(mapping.quantisation, axes, mapping))
 
 
-def _strips(source: Plane) -> Iterator[tuple[Array, Flags | None]]:
+def _strips(source: Plane) -> Iterator[tuple[Array, Mask | None]]:
     height, width = source.shape[:2]
     stride = sample_stride(height)
     rows = stride * max(_STRIP_SAMPLES // (width * stride * max(source.shape[2], 3)), 1)
@@ -166,7 +166,7 @@ def _strips(source: Plane) -> Iterator[tuple[Array, Flags | None]]:
         yield _read(source, slice(top, min(top + rows, height)), slice(0, width))
 
 
-def _read(source: Plane, rows: slice, columns: slice) -> tuple[Array, Flags | None]:
+def _read(source: Plane, rows: slice, columns: slice) -> tuple[Array, Mask | None]:
     pixels, valid = source.read(rows, columns)
     if pixels.dtype == np.bool_:
         pixels = pixels * np.uint8(255)

@@ -1,6 +1,6 @@
 """The distinctness predicate for atoms, which labels edges as reliable (Tan and Yung, 4.2).
 
-An edge's two supports are bands inside its two atoms. Layer w of a band holds the pixels w steps
+An edge's two supports lie along it, inside its two atoms. Layer w of each holds the pixels w steps
 from the edge along the normal of each pixel side, as far as the atom reaches.
 """
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.stages.smoothing import Gradient
-from segtool.structures.arrays import Bytes, Flags, Floats, Indices, Labels
+from segtool.structures.arrays import Bytes, Floats, Indices, Labels, Mask
 from segtool.structures.boundaries import Boundaries, side_pixels
 from segtool.structures.compiled import helper, kernel, unsigned
 
@@ -25,7 +25,7 @@ class EdgeEvidence(NamedTuple):
 
     gradient: Floats  # the mean magnitude on the edge
     prominence: Floats  # the slope along the normals: on the edge, over the rest of the supports
-    reliable: Flags
+    reliable: Mask
 
 
 class _Rays(NamedTuple):
@@ -45,7 +45,19 @@ def label_reliable_edges(
     margin: float,
     quantisation: float,
 ) -> EdgeEvidence:
-    """Reliable edges are prominent and part different distributions. `atoms` has a frame of 0."""
+    """Find the edges that are prominent, and whose supports differ in some band (eq. 7).
+
+    The test of prominence departs from the paper's: docs/methods.md says why.
+
+    Args:
+        atoms: H x W, in a frame of 0 that is one pixel wide.
+        boundaries: The edges between them.
+        image: H x W x bands.
+        gradient: From `find_gradient`.
+        margin: An edge is prominent if the slope on it is more than this many times that in the
+            rest of its supports.
+        quantisation: The step between the image's values, in grey levels. It sets the noise floors.
+    """
     edges = len(boundaries.ends)
     evidence = EdgeEvidence(
         np.empty(edges, np.float32), np.empty(edges, np.float32), np.empty(edges, np.bool_)

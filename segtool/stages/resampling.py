@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from segtool.structures.arrays import Array, Bytes, Flags, Floats, Indices, Labels
+from segtool.structures.arrays import Array, Bytes, Floats, Indices, Labels, Mask
 from segtool.structures.compiled import helper, kernel, single, unsigned
 
 SPREAD = 0.9  # of a reduced pixel's vote, in reduced pixels: wide enough to round off its corners
@@ -13,8 +13,10 @@ COLOUR_TOLERANCE = 12.0  # grey levels at which a vote counts half
 
 
 class Level(NamedTuple):
+    """An image at one size, and where it has data. `valid` is None if it has everywhere."""
+
     pixels: Bytes  # H x W x bands
-    valid: Flags | None
+    valid: Mask | None
 
     def padded(self, multiple: int) -> Level:
         """With the last row and column repeated until each side is a multiple of this."""
@@ -34,7 +36,7 @@ class _Axis(NamedTuple):
 
 
 def reduced(level: Level, shape: tuple[int, int]) -> Level:
-    """Means over the valid pixels. A reduced pixel is valid if any of its own are."""
+    """Shrink to `shape`, averaging valid pixels only. A pixel is valid if any under it is."""
     if level.valid is None:
         return Level(resized(level.pixels, shape), None)
     weights = level.valid[:, :, None].astype(np.float32)
@@ -59,7 +61,11 @@ def resized(image: Array, shape: tuple[int, int], interpolation: int = cv2.INTER
 
 
 def enlarge_labels(labels: Labels, small: Level, large: Level) -> Labels:
-    """The 3 x 3 nearest reduced pixels vote for each pixel's label, by distance and by colour."""
+    """Labels for `large`, from those of `small`, which is the same image at a lower resolution.
+
+    The 3 x 3 nearest pixels of `small` vote for each pixel's label. A vote counts for more the
+    nearer it is in place and in colour, so boundaries move onto the edges of `large`.
+    """
     height, width, bands = large.pixels.shape
     enlarged = np.empty((height, width), np.int32)
     _vote(
@@ -87,7 +93,7 @@ def _axis(length: int, reduced_length: int) -> _Axis:
     return _Axis(nearest, weights, ends)
 
 
-_LABEL, _PIXEL, _CANDIDATE = range(3)  # rows of the voters' table
+_LABEL, _PIXEL, _SLOT = range(3)  # rows of the voters' table
 
 
 @kernel
@@ -118,7 +124,11 @@ def _vote(
 
 @helper
 def _list_voters(labels: Labels, row: int, column: int, voters: Indices) -> bool:
-    """Returns whether they disagree. A voter's candidate is the first voter with its label."""
+    """List the 3 x 3 reduced pixels around this one, and return whether their labels differ.
+
+    If they do, each gets a slot in the tally. Pixels with one label share the slot of the first of
+    them, so that their votes add up.
+    """
     contested = False
     for voter in range(9):
         y = min(max(row + voter // 3 - 1, 0), labels.shape[0] - 1)
@@ -128,10 +138,10 @@ def _list_voters(labels: Labels, row: int, column: int, voters: Indices) -> bool
         contested |= voters[_LABEL, voter] != labels[row, column]
     if contested:
         for voter in range(9):
-            candidate = voter
+            slot = voter
             for other in range(8, -1, -1):
-                candidate = other if voters[_LABEL, other] == voters[_LABEL, voter] else candidate
-            voters[_CANDIDATE, voter] = candidate
+                slot = other if voters[_LABEL, other] == voters[_LABEL, voter] else slot
+            voters[_SLOT, voter] = slot
     return contested
 
 
@@ -155,8 +165,8 @@ def _elect(
         vote = (
             weights[0][voter // 3] * weights[1][voter % 3] / (single(distance) + single(tolerance))
         )
-        label, candidate = voters[_LABEL, voter], unsigned(voters[_CANDIDATE, voter])
-        total = votes[candidate] + vote * single(label != 0)
-        votes[candidate] = total
+        label, slot = voters[_LABEL, voter], unsigned(voters[_SLOT, voter])
+        total = votes[slot] + vote * single(label != 0)
+        votes[slot] = total
         best, most = label if total > most else best, max(most, total)
     return best

@@ -6,11 +6,11 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from segtool.structures.arrays import Bytes, Flags, Floats, Indices
+from segtool.structures.arrays import Bytes, Floats, Indices, Mask
 from segtool.structures.compiled import kernel, single, unsigned
 
 
-def fill_no_data(image: Bytes, valid: Flags | None) -> Bytes:
+def fill_no_data(image: Bytes, valid: Mask | None) -> Bytes:
     """Give each no-data pixel the nearest valid value, so that filters never see its own."""
     if valid is None or valid.all():
         return image
@@ -44,6 +44,12 @@ class Gradient(NamedTuple):
 
 
 def find_gradient(image: Bytes, sigma: float) -> Gradient:
+    """The gradient of the smoothed image, by central differences (Tan and Yung, section 3).
+
+    Args:
+        image: H x W x bands.
+        sigma: Of the Gaussian that smooths each band, in pixels.
+    """
     gradient = Gradient(
         np.empty(image.shape[:2], np.float32), np.zeros((2, *image.shape[:2]), np.float32)
     )

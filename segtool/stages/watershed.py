@@ -5,7 +5,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from segtool.structures.arrays import Bytes, Flags, Floats, Indices, Labels
+from segtool.structures.arrays import Bytes, Floats, Indices, Labels, Mask
 from segtool.structures.compiled import helper, kernel, unsigned
 
 LEVELS = 256
@@ -16,13 +16,20 @@ _BARRED = -1
 
 
 def flood_levels(gradient: Floats) -> Bytes:
+    """Quantise the gradient's magnitude, in grey levels per pixel, to the levels of the flood."""
     return cast(Bytes, cv2.convertScaleAbs(np.sqrt(gradient), alpha=LEVELS_PER_ROOT))
 
 
-def find_markers(levels: Bytes, valid: Flags, radius: int, depth: float) -> Flags:
-    """Pixels that are the lowest within `radius`, and the floors of narrow, deep valleys.
+def find_markers(levels: Bytes, valid: Mask, radius: int, depth: float) -> Mask:
+    """The pixels from which the flood starts: local minima, and the floors of narrow valleys.
 
-    A thin line is such a valley: the ground beside it is lower, so it would get no marker.
+    A thin line is such a valley. The ground beside it is lower, so it holds no local minimum.
+
+    Args:
+        levels: H x W, from `flood_levels`.
+        valid: H x W, true where there is data.
+        radius: A minimum is the lowest within this many pixels. A larger one gives fewer atoms.
+        depth: How far a valley's rim must exceed twice its floor, in grey levels per pixel.
     """
     levels = levels | (valid.view(np.uint8) - np.uint8(1))  # no data is never the lowest
     markers = levels == cv2.erode(levels, _square(radius))
@@ -31,18 +38,23 @@ def find_markers(levels: Bytes, valid: Flags, radius: int, depth: float) -> Flag
     lowest_rim = LEVELS_PER_ROOT * np.sqrt(2 * floor_gradient + depth)
     deep = rim > cv2.LUT(levels, lowest_rim.clip(max=LEVELS - 1).astype(np.uint8))
     markers |= deep & (levels == cv2.erode(levels, _square(max(radius // 2, 1))))
-    return cast(Flags, markers & valid)
+    return cast(Mask, markers & valid)
 
 
 def _square(radius: int) -> Bytes:
     return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
 
 
-def flood(levels: Bytes, markers: Flags, valid: Flags) -> Labels:
+def flood(levels: Bytes, markers: Mask, valid: Mask) -> Labels:
     """Grow each connected marker, lowest level first, and first in, first out within a level.
 
-    `valid` must be False all round the edge. Returns an id per basin, and 0 for no data; islands
-    that hold no marker share one id.
+    Args:
+        levels: H x W, from `flood_levels`.
+        markers: H x W, from `find_markers`.
+        valid: H x W, true where there is data. It must be false all round the edge.
+
+    Returns:
+        An id for each basin, and 0 for no data. Islands that hold no marker share one id.
     """
     count, found = cv2.connectedComponents(markers.view(np.uint8), connectivity=4)
     basins = cast(Labels, found)
@@ -62,7 +74,7 @@ def flood(levels: Bytes, markers: Flags, valid: Flags) -> Labels:
 @kernel
 def _flood(
     levels: Bytes,
-    valid: Flags,
+    valid: Mask,
     width: int,
     spare_id: int,
     basins: Indices,

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from segtool.errors import ImageError
-from segtool.images.image import ALL, ArrayImage, Image, Pixels
+from segtool.images.image import ALL, ArrayImage, Image
 from segtool.images.labels import labels_in
 from segtool.images.limits import is_worth_streaming
 from segtool.images.read import hold_or_stream
@@ -23,6 +23,7 @@ from segtool.profiles.load import load_profile
 from segtool.store.files import checksum
 from segtool.store.freshness import is_intact
 from segtool.store.records import Record
+from segtool.structures.arrays import Array
 
 if TYPE_CHECKING:
     from segtool.pipelines.segmentation import Segmentation
@@ -83,7 +84,7 @@ class StoredPlane:
     def shape(self) -> tuple[int, int]:
         return self.file.shape[:2]
 
-    def label_rows(self, rows: slice, columns: slice = ALL) -> Pixels:
+    def label_rows(self, rows: slice, columns: slice = ALL) -> Array:
         return self.file.read(self.plane, rows, columns)[0][..., 0].astype(np.int32, copy=False)
 
     @property
@@ -91,7 +92,7 @@ class StoredPlane:
         return self.record.position(self.plane)
 
     @property
-    def read_linked(self) -> Callable[[], Pixels] | None:
+    def read_linked(self) -> Callable[[], Array] | None:
         if (linked := self.shared.linked) is None:
             return None
         return lambda: linked.read(self.plane)[0][..., 0].astype(np.int32)
@@ -111,7 +112,7 @@ class StoredPlane:
         return self.record.classes[self.plane] if is_known else ()
 
     @cached_property
-    def is_background(self) -> Pixels:
+    def is_background(self) -> Array:
         """For each label, from 0: as recorded or, failing that, as `default` judges it now."""
         recorded = self.record.background[self.plane] if self.record.background else None
         if recorded is not None and self.shared.is_as_written:

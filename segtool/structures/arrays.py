@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 type Array = NDArray[Any]
 type Bytes = NDArray[np.uint8]
-type Flags = NDArray[np.bool_]
 type Floats = NDArray[np.float32]
 type Indices = NDArray[np.int32]
 type Totals = NDArray[np.int64]
 type Labels = NDArray[np.int32]  # H x W; 1..N, and 0 for no data
 type AnyLabels = NDArray[np.integer[Any]]  # as a file or another tool has them
-type Mask = NDArray[np.bool_]  # H x W
+type Mask = NDArray[np.bool_]  # of pixels, or of the rows of a table
 type Map = Callable[..., Iterable[Any]]  # like `map`, perhaps on several threads

@@ -32,7 +32,7 @@ def pairs_of_keys(keys: Totals) -> Indices:
 
 
 def distinct(keys: Array) -> Array:
-    """Sorts `keys` in place. With many distinct keys, that is much faster than np.unique."""
+    """The sorted keys without repeats. Sorts `keys` in place, which is faster than np.unique."""
     keys.sort()
     is_new = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
@@ -73,7 +73,7 @@ def side_pixels(side: int, width: int) -> tuple[int, int]:
 
 @kernel
 def _count_sides(labels: Indices, width: int) -> int:
-    """An upper bound."""
+    """An upper bound on the sides that `_list_sides` finds."""
     count = 0
     for pixel in range(len(labels) - 1):
         count += labels[unsigned(pixel)] != labels[unsigned(pixel + 1)]

@@ -31,7 +31,10 @@ class MergeTree(NamedTuple):
         return number_groups(self.atoms + 1, self.pairs[:merges])
 
     def joined_by(self, pairs: Indices) -> Indices:
-        """The merge that joins each pair of atoms: -1 if the same, past the end if none."""
+        """The index of the merge that first puts each pair of atoms in one region.
+
+        It is -1 for an atom paired with itself, and the number of merges if none does.
+        """
         merges = np.empty(len(pairs), np.int32)
         linked_by = np.full(self.atoms + 1, len(self.pairs), np.int32)
         _joined_by(self.pairs, singletons(self.atoms + 1), linked_by, pairs, merges)
@@ -42,7 +45,8 @@ class MergeTree(NamedTuple):
 def _joined_by(
     merged: Indices, parent: Indices, linked_by: Indices, pairs: Indices, merges: Indices
 ) -> None:
-    # Without path compression, links only get later on the way up, and paths stay logarithmic.
+    # `linked_by` is the merge that gave each set its parent. Paths are not compressed, so it rises
+    # towards the root, and the answer is the last link on the way to the common ancestor.
     for merge in range(len(merged)):
         first, second = _root(parent, merged[merge, 0]), _root(parent, merged[merge, 1])
         linked_by[first + second - unite(parent, first, second)] = merge

@@ -16,13 +16,13 @@ class RegionGraph(NamedTuple):
     area: Totals
     sums: Totals  # of each band
     moments: Totals  # of the coordinates; no columns unless the cost needs them
-    region_cues: Floats  # likewise
+    region_cues: Floats  # see `stages.learned.region_cues`; no columns unless the cost needs them
     outline: Floats  # the first few boundary cues, summed round the region
     ends: Indices  # the two regions at each boundary
     length: Indices  # in pixel sides
     reliable: Indices  # the length that is reliable edge
     gradient: Floats  # summed along the boundary
-    boundary_cues: Floats
+    boundary_cues: Floats  # see `stages.learned.edge_cues`
 
     def copy(self) -> RegionGraph:
         return RegionGraph._make(field.copy() for field in self)
@@ -40,7 +40,14 @@ BOUNDARY_FIELDS = RegionGraph._fields[RegionGraph._fields.index("length") :]
 def build_region_graph(
     labels: Labels, count: int, image: Bytes, boundaries: Boundaries
 ) -> RegionGraph:
-    """The graph of a label image, with areas, band sums and lengths. The rest is zero."""
+    """The region adjacency graph, with areas, band sums and lengths. The other fields are zero.
+
+    Args:
+        labels: H x W, with the regions 1 to `count`, and 0 for no data.
+        count: The number of regions.
+        image: H x W x bands.
+        boundaries: From `find_boundaries`.
+    """
     edges = len(boundaries.ends)
     return RegionGraph(
         *sum_pixels(labels, count, image),
@@ -88,6 +95,7 @@ def add_row(table: Array, into: int, row: int) -> None:
 
 @helper
 def absorb_region(graph: RegionGraph, into: int, region: int, across: int) -> None:
+    """Add a region's sums to those of `into`. The boundary `across` leaves both outlines."""
     graph.area[unsigned(into)] += graph.area[unsigned(region)]
     add_row(graph.sums, into, region)
     add_row(graph.moments, into, region)

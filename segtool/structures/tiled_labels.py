@@ -55,7 +55,7 @@ class TiledLabels:
         self._unfinished: dict[int, Labels] = {}  # tiles that the next rows will need again
 
     def __getitem__(self, window: Tile) -> Labels:
-        """Threads may share this, unlike `read`."""
+        """The labels in a window. Unlike `read`, this keeps no state, so threads may call it."""
         labels = np.empty([span.stop - span.start for span in window], np.int32)
         for tile, packed, table in zip(self._tiles, self._packed, self.tables, strict=True):
             spans = zip(tile, window, strict=True)

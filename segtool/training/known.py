@@ -8,7 +8,7 @@ from scipy.special import expit
 from segtool.evaluation.partial import is_crossed
 from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE, Marks
 from segtool.stages.learned.network import Network, logits
-from segtool.structures.arrays import Array, Flags, Floats, Indices, Labels
+from segtool.structures.arrays import Array, Floats, Indices, Labels, Mask
 
 UNKNOWN_WEIGHT = 0.15  # With none, a few outlines teach that everything is an object's edge.
 
@@ -35,7 +35,7 @@ class KnownPixels(NamedTuple):
         return KnownPixels(grouped(self.counts, numbers))
 
     @property
-    def is_outlined(self) -> Flags:
+    def is_outlined(self) -> Mask:
         """Whether most of each region lies within outlines."""
         return np.asarray(2 * self.counts[:, _OUTLINED] > self.counts[:, _AREA])
 

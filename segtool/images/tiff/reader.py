@@ -17,7 +17,7 @@ from segtool.images.decoding import (
     truncated_error,
 )
 from segtool.images.georeference import read_georeference
-from segtool.images.image import ALL, DecodedByPlanes, Header, Pixels, PixelSize, Window
+from segtool.images.image import ALL, DecodedByPlanes, Header, PixelSize, Window
 from segtool.images.tiff.layout import (
     check_complete,
     count_imagej_pages,
@@ -34,6 +34,7 @@ from segtool.images.tiff.segments import (
     check_tile_size,
     has_lerc_mask,
 )
+from segtool.structures.arrays import Array
 
 _ORIENTATION_TAG = 274
 _LOSSY = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.WEBP)
@@ -171,7 +172,7 @@ class TiffImage(DecodedByPlanes):
         valid = None if valid is None else as_displayed(valid, self._orientation)
         return as_displayed(pixels, self._orientation), valid
 
-    def _stored_samples(self, plane: int) -> Pixels:
+    def _stored_samples(self, plane: int) -> Array:
         """Height x width x (channels and samples), from only the pages that hold them."""
         layout = self._layout
         part, within = divmod(plane, layout.planes // len(layout.parts))
@@ -203,7 +204,7 @@ class TiffImage(DecodedByPlanes):
                     return split
         return 0
 
-    def _decode_chunk(self, part: int, number: int, split: int) -> Pixels:
+    def _decode_chunk(self, part: int, number: int, split: int) -> Array:
         """One page of a series, or all of them."""
         series = self._layout.parts[part]
         key = series.keyframe
@@ -221,7 +222,7 @@ class TiffImage(DecodedByPlanes):
         assert page is not None  # `check_complete` has looked
         return page.asarray(maxworkers=1)
 
-    def _displayed_rgb(self, plane: int) -> Pixels:
+    def _displayed_rgb(self, plane: int) -> Array:
         """OpenCV converts YCbCr and Lab, and applies the orientation itself."""
         import cv2
 

@@ -7,9 +7,10 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
 from segtool.errors import ImageError
 from segtool.images.decoding import without_repeats
-from segtool.images.image import Alpha, Pixels, Window
+from segtool.images.image import Alpha, Window
 from segtool.images.tiff.layout import Layout
 from segtool.pipelines.ranges.nodata import differs_from, valid_in_all
+from segtool.structures.arrays import Array
 
 NODATA_TAG = 42113
 _LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB)
@@ -23,12 +24,12 @@ class SampleRules(NamedTuple):
     dtype: np.dtype[Any]  # After interpretation.
     bits: int
     alpha: Alpha | None
-    palette: Pixels | None
+    palette: Array | None
     inverted: int  # So many samples, from the first, hold darkness and not light.
     cmyk: bool
     nodata: float | None
 
-    def interpret(self, stored: Pixels, mask: Pixels | None) -> Window:
+    def interpret(self, stored: Array, mask: Array | None) -> Window:
         """From height x width x samples as stored, and the mask page."""
         has_data = (
             None if self.nodata is None else differs_from(stored, self.nodata, bool(self.alpha))
@@ -36,7 +37,7 @@ class SampleRules(NamedTuple):
         valid = valid_in_all(None if mask is None else mask != 0, has_data)
         return np.ascontiguousarray(self._displayed(stored), self.dtype), valid
 
-    def _displayed(self, values: Pixels) -> Pixels:
+    def _displayed(self, values: Array) -> Array:
         if self.palette is not None:
             colours = self.palette.take(values[..., 0], axis=0, mode="clip")
             return np.dstack([colours, values[..., 1:]]) if values.shape[2] > 1 else colours
@@ -46,7 +47,7 @@ class SampleRules(NamedTuple):
             return values
         white = 1 if values.dtype.kind == "f" else 255 if self.bits == 1 else 2**self.bits - 1
         dark, others = values[..., : self.inverted], values[..., self.inverted :]
-        light: Pixels = ~dark if values.dtype.kind == "i" else white - dark
+        light: Array = ~dark if values.dtype.kind == "i" else white - dark
         if self.cmyk:
             light = light[..., :3] * (light[..., 3:] / np.float32(white))
             light = light if white == 1 else np.rint(light)
@@ -110,11 +111,11 @@ def _is_measured(page: TiffPage) -> bool:
     return first.is_imagej or first.is_ome or first.is_lsm
 
 
-def _palette(page: TiffPage) -> Pixels | None:
+def _palette(page: TiffPage) -> Array | None:
     if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
         return None
     entries = page.colormap.T
-    palette: Pixels = (entries >> 8 if entries.max() > 255 else entries).astype(np.uint8)
+    palette: Array = (entries >> 8 if entries.max() > 255 else entries).astype(np.uint8)
     # A microscope's smooth lookup table only tints measured intensities for display.
     is_smooth = np.abs(np.diff(palette.astype(int), axis=0)).max() <= _LARGEST_LOOKUP_STEP
     is_grey = without_repeats(palette).shape[1] == 1

@@ -14,7 +14,7 @@ from tifffile import COMPRESSION, TiffFrame, TiffPage
 
 from segtool.errors import ImageError
 from segtool.images.decoding import truncated_error
-from segtool.images.image import Pixels
+from segtool.structures.arrays import Array
 
 _LARGEST_SEGMENT_BYTES = 64 * 2**20
 _CACHED_TILE_BYTES = 32 * 2**20
@@ -67,7 +67,7 @@ class PageReader:
         self._segment = functools.lru_cache(self._cache_size(sharers))(self._decode_segment)
         self._locks = [threading.Lock() for _ in range(64)]
 
-    def read(self, rows: range, columns: range) -> Pixels:
+    def read(self, rows: range, columns: range) -> Array:
         """Height x width x samples. The ranges lie within the page."""
         shape = (len(rows), len(columns), self._layers, self._layer_samples)
         window = np.empty(shape, self._dtype)
@@ -88,7 +88,7 @@ class PageReader:
         wanted = (_CACHED_STRIP_ROWS // self._segment_height + 2) * self._layers
         return max(1, min(wanted, _CACHED_STRIP_BYTES // segment_bytes))
 
-    def _copy_rows(self, window: Pixels, layer: int, rows: range, columns: range) -> None:
+    def _copy_rows(self, window: Array, layer: int, rows: range, columns: range) -> None:
         """Uncompressed samples are read where they lie. A memory map would count as memory used."""
         stored_type = self._dtype.newbyteorder(self._format.parent.byteorder)
         pixel_bytes = self._layer_samples * stored_type.itemsize
@@ -97,7 +97,7 @@ class PageReader:
             data = self._bytes(self._offsets[0] + first_pixel * pixel_bytes, target.nbytes)
             target[:] = np.frombuffer(data, stored_type).reshape(target.shape)
 
-    def _copy_segments(self, window: Pixels, layer: int, rows: range, columns: range) -> None:
+    def _copy_segments(self, window: Array, layer: int, rows: range, columns: range) -> None:
         down = math.ceil(self._height / self._segment_height)
         across = math.ceil(self._width / self._segment_width)
         for (row, from_rows, to_rows), (column, from_columns, to_columns) in itertools.product(
@@ -109,7 +109,7 @@ class PageReader:
             part = self._fill if segment is None else segment[from_rows, from_columns]
             window[to_rows, to_columns] = part
 
-    def _decode_segment(self, index: int) -> Pixels | None:
+    def _decode_segment(self, index: int) -> Array | None:
         if not self._offsets[index] or not self._lengths[index]:
             return None
         data = self._bytes(self._offsets[index], self._lengths[index])

@@ -15,7 +15,7 @@ from segtool.pipelines.ranges.tone_curve import (
     is_well_exposed,
     quantisation_step,
 )
-from segtool.structures.arrays import Array, Bytes, Flags
+from segtool.structures.arrays import Array, Bytes, Mask
 
 SAMPLE_ROWS = 256
 _STRIP_PIXELS = 1 << 18
@@ -64,13 +64,13 @@ def _apply_curve(curve: ToneCurve, pixels: Array) -> Bytes:
     return mapped
 
 
-def finite_pixels(pixels: Array, valid: Flags | None) -> Flags | None:
+def finite_pixels(pixels: Array, valid: Mask | None) -> Mask | None:
     """`valid`, less the pixels with NaN or infinity in any band. None if all are valid."""
     valid = valid_in_all(valid, finite(pixels))
     return None if valid is None else np.require(valid, requirements=["C", "W"])
 
 
-def bands_agree(pixels: Array, valid: Flags | None, bands: tuple[int, ...]) -> bool:
+def bands_agree(pixels: Array, valid: Mask | None, bands: tuple[int, ...]) -> bool:
     """Whether these bands are one grey band saved several times."""
     for top in range(0, len(pixels), 16):  # a colour image fails on the first strip
         strip = pixels[top : top + 16]
@@ -86,7 +86,7 @@ def sample_stride(height: int) -> int:
     return max(1, height // SAMPLE_ROWS)
 
 
-def sample_rows(pixels: Array, valid: Flags | None, stride: int = 0) -> tuple[Array, Flags]:
+def sample_rows(pixels: Array, valid: Mask | None, stride: int = 0) -> tuple[Array, Mask]:
     """Of each `stride` rows, the one whose data span most, so that no small object is missed."""
     stride = stride or sample_stride(len(pixels))
     spans = np.zeros(len(pixels))
@@ -107,7 +107,7 @@ def sample_rows(pixels: Array, valid: Flags | None, stride: int = 0) -> tuple[Ar
 
 def fit_mapping(
     sample: Array,
-    valid: Flags,
+    valid: Mask,
     bands: tuple[int, ...],
     given: tuple[float, float] | None,
     *,
@@ -134,7 +134,7 @@ def fit_mapping(
     return mapping if colour or len(bands) == 1 else _in_order_of_content(mapping, sample, valid)
 
 
-def _in_order_of_content(mapping: RangeMapping, sample: Array, valid: Flags) -> RangeMapping:
+def _in_order_of_content(mapping: RangeMapping, sample: Array, valid: Mask) -> RangeMapping:
     """Sort the bands by their values, so that their order in the file cannot matter."""
     mapped = mapping.apply(sample)
     order = sorted(range(len(mapping.bands)), key=lambda band: mapped[:, :, band][valid].tobytes())

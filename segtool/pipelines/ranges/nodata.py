@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segtool.structures.arrays import Array, Flags
+from segtool.structures.arrays import Array, Mask
 
 FRINGE = 16  # JPEG spreads an error over a block of so many pixels, and no further
 FRINGE_CONTEXT = 2 * FRINGE  # what `without_fringe` needs round a window
 _FAINT_SHARE, _MOST_FAINT = 0.3, 48  # how far a fringe is from nodata: of the data, and at most
 
 
-def valid_in_all(*masks: Flags | None) -> Flags | None:
+def valid_in_all(*masks: Mask | None) -> Mask | None:
     """The pixels that every mask keeps, or None if that is all of them."""
     valid = None
     for mask in masks:
@@ -28,14 +28,14 @@ def over_bands(combine: np.ufunc, values: Array) -> Array:
     return result
 
 
-def finite(pixels: Array) -> Flags | None:
+def finite(pixels: Array) -> Mask | None:
     """The pixels without NaN or infinity in any band."""
     if pixels.dtype.kind != "f" or (flags := np.isfinite(pixels)).all():
         return None
     return over_bands(np.logical_and, flags)
 
 
-def differs_from(pixels: Array, nodata: float, has_alpha: bool = False) -> Flags:
+def differs_from(pixels: Array, nodata: float, has_alpha: bool = False) -> Mask:
     """The pixels that a nodata value leaves. With `has_alpha`, the last band has no say."""
     if pixels.dtype.kind == "f" and abs(nodata) >= (extreme := _nearly_largest(pixels)):
         # Writers round the type's extreme to a few digits, in the tag or in the pixels too.
@@ -55,7 +55,7 @@ def _nearly_largest(pixels: Array) -> float:
     return float(np.finfo(pixels.dtype).max) * (1 - 1e-5)
 
 
-def without_fringe(pixels: Array, nodata: float, at_edge: Sequence[bool]) -> Flags | None:
+def without_fringe(pixels: Array, nodata: float, at_edge: Sequence[bool]) -> Mask | None:
     """The pixels that are not a collar's, where lossy compression has left it only nearly `nodata`.
 
     Such pixels lie close to an area of exactly that value or to a thin collar, and differ from it
@@ -82,7 +82,7 @@ def without_fringe(pixels: Array, nodata: float, at_edge: Sequence[bool]) -> Fla
     return np.asarray(is_solid.view(np.bool_) | ~near)
 
 
-def _thin_collar(by_band: Array) -> Flags:
+def _thin_collar(by_band: Array) -> Mask:
     """Where the first of these rows is a collar, given each band's distance from nodata.
 
     A collar within one block keeps no area of the exact value. It shows as a stretch of the edge

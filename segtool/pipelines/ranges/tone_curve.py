@@ -14,7 +14,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from segtool.structures.arrays import Array, Flags
+from segtool.structures.arrays import Array, Mask
 
 FEWEST_NOISE_SIGMAS = 48  # that the even part of a curve spans
 FEWEST_KEPT_STEPS = 128  # values that span so many steps need no stretching
@@ -44,7 +44,7 @@ class ToneCurve(NamedTuple):
 UNCHANGED = ToneCurve((0, 255))
 
 
-def is_well_exposed(pixels: Array, valid: Flags | None) -> bool:
+def is_well_exposed(pixels: Array, valid: Mask | None) -> bool:
     """Whether 8-bit values plainly fill their scale. A quick test that ordinary pictures pass."""
     stride = max(1, math.isqrt(pixels.shape[0] * pixels.shape[1]) // 48)
     sample = pixels[::stride, ::stride]
@@ -66,14 +66,14 @@ def quantisation_step(levels: Array) -> float:
     return float(whole)
 
 
-def distinct_values(rows: Array, valid: Flags) -> Array:
+def distinct_values(rows: Array, valid: Mask) -> Array:
     """The valid values in ascending order, each once."""
     # A stable sort of short integers is a radix sort. The usual one is only as quick with AVX-512.
     ordered = np.sort(rows if valid.all() else rows[valid], axis=None, stable=rows.itemsize <= 2)
     return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
 
 
-def fit_curve(rows: Array, valid: Flags, step: float) -> ToneCurve:
+def fit_curve(rows: Array, valid: Mask, step: float) -> ToneCurve:
     """The curve for some rows x width x bands of an image, whose values come in steps of `step`."""
     rows = _without_lone_pixels(_as_floats(rows), valid)
     levels = distinct_values(rows, valid).astype(np.float64)
@@ -117,7 +117,7 @@ def _fill_values(levels: Array) -> list[float]:
     return [float(end) for end, inner in (levels[:2], levels[:-3:-1]) if abs(end - inner) > rest]
 
 
-def _without_lone_pixels(rows: Array, valid: Flags) -> Array:
+def _without_lone_pixels(rows: Array, valid: Mask) -> Array:
     """Clip each pixel to the range of its neighbours, which removes hot pixels and keeps lines."""
     if not valid.all():
         rows = np.where(valid[..., None], rows, rows[np.unravel_index(valid.argmax(), valid.shape)])
@@ -126,7 +126,7 @@ def _without_lone_pixels(rows: Array, valid: Flags) -> Array:
     return np.asarray(np.minimum(np.maximum(rows, lowest), highest))
 
 
-def _block_extremes(rows: Array, valid: Flags) -> tuple[Array, Array]:
+def _block_extremes(rows: Array, valid: Mask) -> tuple[Array, Array]:
     """The least and greatest valid value of each band in each square; infinite if there is none.
 
     Squares overlap by a pixel, so that no edge falls between two.
@@ -140,7 +140,7 @@ def _block_extremes(rows: Array, valid: Flags) -> tuple[Array, Array]:
     return extremes[0], extremes[1]
 
 
-def _structure_and_edges(rows: Array, valid: Flags, rounding: float) -> tuple[Flags, Flags]:
+def _structure_and_edges(rows: Array, valid: Mask, rounding: float) -> tuple[Mask, Mask]:
     """The squares that hold more than noise and rounding, and those where that is a sharp edge."""
     third = np.full(3, 1 / 3)  # smoothing finds faint things
     smooth = cv2.sepFilter2D(rows, -1, third, third).reshape(rows.shape)
@@ -193,7 +193,7 @@ def _with_shoulders(floor: float, low: float, high: float, ceiling: float) -> To
     return ToneCurve(values, greys)
 
 
-def _noise_sigma(rows: Array, valid: Flags) -> float:
+def _noise_sigma(rows: Array, valid: Mask) -> float:
     """From second differences along the quietest stretches of rows that are not constant.
 
     The differences skip pixels, because compression and demosaicing make neighbours alike.

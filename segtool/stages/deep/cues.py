@@ -18,7 +18,7 @@ _MOST_LOG_ODDS = 8
 
 
 class PatchSums(NamedTuple):
-    """A row for each of some regions, or of some pairs as `pair_keys` gives them."""
+    """Rows of patch cues. `keys` are their regions, or their boundaries as from `pair_keys`."""
 
     keys: Totals | Indices
     rows: Floats

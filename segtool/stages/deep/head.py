@@ -44,7 +44,10 @@ class PatchMaps(NamedTuple):
 
 
 def patch_maps(head: Head, patches: Floats) -> PatchMaps:
-    """`patches` is rows x columns x layers x WIDTH, for the first few or all of LAYERS."""
+    """Run the head on the features of one window.
+
+    `patches` is rows x columns x layers x WIDTH, for the first few or all of LAYERS.
+    """
     inputs = head_inputs(head.axes, patches)
     units = np.maximum(_apply(head.first, inputs), 0)
     for layer in (head.second, head.third):
@@ -65,7 +68,7 @@ def patch_maps(head: Head, patches: Floats) -> PatchMaps:
 def head_inputs(axes: Floats, patches: Floats) -> Floats:
     """Each patch along the principal axes, and its distances from its neighbours.
 
-    The distances mean the same on things that the head has never seen.
+    The distances do not depend on what a patch shows, so they hold for unfamiliar things too.
     """
     rows, columns, layers, _ = patches.shape
     along = np.zeros((rows, columns, len(LAYERS), AXES), np.float32)

@@ -8,19 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from segtool.stages.merging.criteria import union_error
-from segtool.structures.arrays import Array, Flags, Indices, Totals
+from segtool.structures.arrays import Array, Indices, Mask, Totals
 from segtool.structures.compiled import kernel
 from segtool.structures.heap import ABSENT, empty_heap, set_key
 from segtool.structures.merge_tree import MergeTree
 from segtool.structures.region_graph import RegionGraph, add_row
 from segtool.structures.union_find import find, singletons, unite
 
-# In mean areas of all the regions. A cut's regions are about half as large as the next merges would
-# make them, so these keep the mean in any part within a factor of three.
+# A merge goes first if its result is under DUE_BELOW, and waits while its size is over WAITS_ABOVE.
+# Both are multiples of the mean area of the regions at that step. A merge about doubles a region,
+# so these aim to keep the mean in any part of the image within a factor of three.
 DUE_BELOW, WAITS_ABOVE = 0.8, 3.5
 FLAT_VARIANCE = 0.25  # between a region's atoms, in grey levels squared: it has no detail
-# A merge waits for those that made its parts, up to this many times its own size. Otherwise every
-# crumb round a large region that is waiting would stay a region too.
+# A merge waits as long as those that made its parts, but as if at most this many times its own
+# size. Otherwise the crumbs round a large region that is waiting would all stay regions too.
 CRUMB_FACTOR = 4
 
 
@@ -36,6 +37,10 @@ def with_even_sizes(tree: MergeTree, graph: RegionGraph) -> MergeTree:
     """Keep the order, but make small merges early and let large ones wait, unless they are flat.
 
     A small region beside large ones, such as a pond among fields, makes no small merge and stays.
+
+    Args:
+        tree: Its forced merges stay first. Each merge keeps its cost, so costs no longer rise.
+        graph: The atoms, before any merge.
     """
     rows = len(graph.area)
     regions = _Regions(
@@ -81,10 +86,14 @@ def _reorder(
     by_size: Totals,
     allowed: Totals,
     heap: Totals,
-    done: Flags,
+    done: Mask,
     order: Totals,
 ) -> None:
-    """At each step, so many of `by_area` are `due`, and so many of `by_size` are `allowed`."""
+    """Each step takes the smallest merge if that is due, and else the earliest that is allowed.
+
+    At a step, the first `due[step]` of `by_area` are due, and the first `allowed[step]` of
+    `by_size` are allowed.
+    """
     smallest, admitted = 0, 0
     for step in range(len(order)):
         while admitted < allowed[step] or heap[0] == ABSENT:

@@ -7,19 +7,26 @@ These atoms follow the contours instead, and leave far less variance inside smal
 import numpy as np
 
 from segtool.stages.merging.criteria import union_error
-from segtool.structures.arrays import Array, Bytes, Flags, Indices, Labels, Totals
+from segtool.structures.arrays import Array, Bytes, Indices, Labels, Mask, Totals
 from segtool.structures.compiled import kernel, unsigned
 from segtool.structures.heap import ABSENT, key_item, make_key
 from segtool.structures.region_graph import sum_pixels
 from segtool.structures.union_find import number_groups, renumber
 
 
-def grow_atoms(image: Bytes, valid: Flags, smallest: int) -> Labels:
-    """In each round, every atom under `smallest` pixels joins the neighbour that adds least error.
+def grow_atoms(image: Bytes, valid: Mask, smallest: int) -> Labels:
+    """In each round, every undersized atom joins the neighbour that adds the least squared error.
 
     Ties go to the neighbour that starts first in raster order, but equal pixels all join, or a flat
-    area would fall into strips. `valid` must be False all round the edge. Returns an id per atom,
-    and 0 for no data.
+    area would fall into strips.
+
+    Args:
+        image: H x W x bands.
+        valid: H x W, true where there is data. It must be false all round the edge.
+        smallest: Atoms of fewer pixels are undersized.
+
+    Returns:
+        An id for each atom, and 0 for no data.
     """
     atoms = np.arange(valid.size, dtype=np.int32).reshape(valid.shape) * valid
     area = np.ones(valid.size, np.int64)
@@ -45,7 +52,10 @@ def _choose(
     choices: Totals,
     pairs: Indices,
 ) -> int:
-    """List the pairs that join, and count them: up to a choice and two equal pixels an atom."""
+    """List this round's joins in `pairs`, and count them.
+
+    An atom adds at most three: its choice, and equal pixels to its right and below it.
+    """
     joins = 0
     for pixel in range(len(atoms) - width):
         for step in (1, width):

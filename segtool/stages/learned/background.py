@@ -1,4 +1,4 @@
-"""Which finished regions are background, by their own looks, their neighbours and their peers."""
+"""Which finished regions are background, by their own cues and those of the other regions."""
 
 import numpy as np
 
@@ -15,19 +15,25 @@ from segtool.stages.learned.region_cues import (
     MAP_SUMS,
     ON_FRAME,
 )
-from segtool.structures.arrays import Array, Flags, Floats
+from segtool.structures.arrays import Array, Floats, Mask
 from segtool.structures.region_graph import RegionGraph
 
-type Features = dict[str, Array]  # each with the floor added under which it counts for little
+type Features = dict[str, Array]  # by name; each has a floor added, as in `network.put`
 
 
-def judge_background(regions: RegionGraph, network: Network) -> Flags:
-    """For each region, from row 0, which stands for no data and is never background."""
+def judge_background(regions: RegionGraph, network: Network) -> Mask:
+    """Whether the network finds each region more likely background than not.
+
+    `regions` is the graph at the stop. Row 0 stands for no data, and is never background.
+    """
     return np.append(False, logits(network, background_features(regions)) > 0)
 
 
 def background_features(regions: RegionGraph) -> Floats:
-    """A row for each region from 1: logarithms, and then its appearance if it has patch cues."""
+    """A row of BACKGROUND_FEATURES for each region from 1, as logarithms.
+
+    If the graph has patch cues, the region's `appearance` follows.
+    """
     plain = _plain_features(regions)
     return np.hstack([plain, appearance(regions)]) if has_patch_cues(regions) else plain
 
@@ -127,7 +133,7 @@ def _neighbour_features(regions: RegionGraph, area: Array, means: Array) -> Feat
 def _peer_features(area: Array, means: Array) -> Features:
     """How a region compares with the image's surest objects, so that like objects fare alike."""
     sureness = means[:, MAP_SUMS + maps.OBJECT] ** 4 + 1e-6
-    sureness[0] = 0  # No data is nobody's peer, even where nothing looks like an object.
+    sureness[0] = 0  # Row 0 is no data. The floor above would give it a weight.
     looks = np.column_stack([np.log(area), np.log(means[:, GRADIENT] + 0.2), means[:, :3]])
     away = looks - np.average(looks, axis=0, weights=sureness)
     spread = np.sqrt(np.average(away[:, 2:] ** 2, axis=0, weights=sureness) + 9)

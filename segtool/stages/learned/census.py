@@ -10,7 +10,7 @@ from segtool.stages.learned.feature_names import SCALE_FEATURES
 from segtool.stages.learned.map_input import OBJECT, RADIUS, SCENE
 from segtool.structures.arrays import Array, Floats
 
-WORKING_DIAMETER = 28  # pixels
+WORKING_DIAMETER = 28  # pixels: the width of the objects that the models know best
 OCTAVES = 7  # objects are counted at WORKING_DIAMETER, and at three octaves each side of it
 REACH = 2  # a working size is judged by the censuses of this many halvings each side of it
 
@@ -19,13 +19,16 @@ class Census(NamedTuple):
     """What the map network sees at one size."""
 
     objects: Array  # how many there are in each octave, each counted by how sure it is
-    doubtful: float  # how many there would be if all were sure
-    seen: float  # how many of `objects` it looked at; the rest are inferred
+    doubtful: float  # the count if every likely object counted in full
+    seen: float  # the part of `objects` that lay in the sampled windows
     scene: float  # how much the image looks like a scene, from 0 to 1
 
 
 def take_census(maps: Floats) -> Census:
-    """`maps` has a row for each place that holds data."""
+    """Count objects without segmenting: each place adds its share of the object that it is in.
+
+    `maps` is places x MAPS, for the places that hold data. A place is 2 x 2 pixels.
+    """
     likely = maps[maps[:, OBJECT] > 0.5]
     diameter = 2 * np.exp(likely[:, RADIUS])
     share = 16 / (math.pi * diameter**2)  # of an object, that lies in a place's four pixels
@@ -39,15 +42,16 @@ def take_census(maps: Floats) -> Census:
 
 
 def pool_censuses(parts: Sequence[Census], weights: Array) -> Census:
-    """The whole image's, from windows that each stand for so many."""
+    """Estimate a whole image's census from those of windows, whose counts `weights` multiply."""
     objects, doubtful, seen, scene = (np.array(field) for field in zip(*parts, strict=True))
     return Census(weights @ objects, weights @ doubtful, seen.sum(), scene.mean())
 
 
 def scale_features(censuses: Mapping[int, Census], candidates: Sequence[int]) -> Floats:
-    """A row of logarithms for each candidate number of halvings. Keys are halvings too.
+    """The scale network's input: a row of SCALE_FEATURES, as logarithms, for each candidate.
 
-    Counts are shares of the largest, so that more of the same field looks the same.
+    The candidates and the keys of `censuses` are numbers of halvings of the image; a negative one
+    doubles it. Counts are shares of the largest, so that a wider view of one field looks the same.
     """
     totals = {halvings: census.objects.sum() for halvings, census in censuses.items()}
     most = max(totals.values()) + 0.2

@@ -17,7 +17,14 @@ _STRETCH = 256  # pixels whose samples stay in the nearest cache
 
 
 def pixel_channels(image: Bytes, axes: Floats, gradient: Floats) -> Floats:
-    """CHANNELS x H x W. The outermost pixels, which are padding, copy their neighbours."""
+    """Colour and texture at each pixel, as CHANNELS x H x W.
+
+    Args:
+        image: H x W x bands, including a frame one pixel wide. The frame copies the channels of its
+            neighbours.
+        axes: From `colour_axes`.
+        gradient: H x W, the gradient's magnitude in grey levels per pixel.
+    """
     channels = np.empty((CHANNELS, *image.shape[:2]), np.float32)
     project_colours(image, axes, channels[:3])
     np.sqrt(gradient, out=channels[GRADIENT])
@@ -35,7 +42,10 @@ def project_colours(image: Bytes, axes: Floats, planes: Floats) -> None:
 
 
 def pyramid(channels: Floats) -> tuple[Array, ...]:
-    """Each level is H x W x CHANNELS, with its pixel i centred on pixel 2i of the one before."""
+    """Local means of the channels, at 1/2 to 1/16 of the size.
+
+    Each level is H x W x CHANNELS, with its pixel i centred on pixel 2i of the one before.
+    """
     levels = []
     planes: list[Array] = list(channels)
     for _ in range(PYRAMID_LEVELS):
@@ -93,7 +103,7 @@ def _texture(channels: Floats, width: int) -> None:
 
 @helper
 def _differences(plane: Floats, above: int, width: int) -> tuple[float, float]:
-    """Across and down, at the pixel below `above`."""
+    """The central differences across and down, at the pixel one row below the index `above`."""
     pixel = above + width
     across = plane[unsigned(pixel + 1)] - plane[unsigned(pixel - 1)]
     return single(0.5) * across, single(0.5) * (plane[unsigned(pixel + width)] - plane[above])

@@ -10,7 +10,7 @@ from segtool.stages.learned.network import Classifier, Spectrum
 from segtool.structures.arrays import Array, Floats, Indices
 from segtool.structures.region_graph import RegionGraph
 
-type FileValues = Callable[[Array], Array]  # from the grey levels of each band
+type FileValues = Callable[[Array], Array]  # turns each band's grey levels into the file's values
 
 
 def class_features(spectrum: Spectrum, file_values: FileValues, regions: RegionGraph) -> Floats:

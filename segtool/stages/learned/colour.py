@@ -8,10 +8,11 @@ _OPPONENT_AXES = ((0.30, 0.55, 0.15), (0.6, -0.6, 0.0), (0.2, 0.25, -0.45))
 
 
 def colour_axes(bands: int, samples: Bytes | None) -> Floats:
-    """A row per axis: each band's weight, and then an offset.
+    """The projection from bands to lightness and chroma, as 3 x (bands + 1).
 
-    Grey and R, G, B need no `samples`. For other bands, lightness is their mean and chroma lies
-    along the two principal components of what is left.
+    A row has each band's weight, and then an offset. Grey and R, G, B need no `samples`, which are
+    pixels x bands. For other bands, lightness is their mean and chroma lies along the two principal
+    components of what is left.
     """
     axes = np.zeros((3, bands + 1), np.float32)
     axes[0, :bands] = 1 / bands

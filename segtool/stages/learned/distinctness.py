@@ -18,7 +18,7 @@ from segtool.structures.region_graph import RegionGraph
 
 FAINT = 0.1  # the strength under which a boundary between typical atoms is no edge
 TYPICAL_ATOM = 64  # pixels
-HUB_DEGREE = 12  # a score is dear here, and changes little while a region grows by a tenth
+HUB_DEGREE = 12  # lower than the engine's own, since each rescoring runs a network
 
 
 class _Predicate(NamedTuple):
@@ -31,10 +31,20 @@ class _Predicate(NamedTuple):
 def merge_by_distinctness(
     graph: RegionGraph, network: Network, *, detail: float, min_size: int
 ) -> tuple[MergeTree, RegionGraph]:
-    """Merge the pair least likely to be distinct, until all are with probability 1 - `detail`.
+    """Merge the pair least likely to be distinct, until all neighbours are likely enough to be.
 
-    Returns the tree, whose costs are those probabilities, and the graph of the regions at its
-    stop. The graph that is given is used up. If it has patch cues, the network must take them.
+    This is the loop of Tan and Yung's fig. 1, with a network for the cost and the predicate.
+
+    Args:
+        graph: The atoms with their cues. It is changed, and of no use afterwards.
+        network: Gives the log odds that two regions are distinct. If the graph has patch cues, it
+            must take them.
+        detail: From 0 to 1. A pair stays apart from a probability of 1 - `detail`.
+        min_size: Regions of fewer pixels merge even if they are distinct.
+
+    Returns:
+        The whole tree, and the graph of the regions at its stop. A merge's cost is that
+        probability, or the boundary's weighted strength if `merge_across_faint_edges` made it.
     """
     merge = _merge_by_patches if has_patch_cues(graph) else _merge
     predicate = _Predicate(network, 1 - detail, image_means(graph), workspace(network))
@@ -54,12 +64,15 @@ def merge_surely_alike(merger: Merger, network: Network, limit: float, min_size:
 
 
 def merge_across_faint_edges(merger: Merger, min_size: int, limit: float = FAINT) -> None:
-    """Most merges join small atoms across no edge at all. The edge network alone settles those."""
+    """Merge while a boundary's mean strength, weighted by the smaller region, is under `limit`.
+
+    These are most of the merges, and they need no run of the pair network.
+    """
     merger.run(_merge_faint, float(limit), Rules(min_size, DISTINCT, hub_degree=0))
 
 
 def pair_features(graph: RegionGraph, boundaries: Totals) -> Floats:
-    """What the network sees at these boundaries."""
+    """The pair network's input at these boundaries of the graph, a row for each."""
     write, names = _pair_features, PAIR_FEATURES
     if has_patch_cues(graph):
         write, names = _patch_pair_features, PATCH_PAIR_FEATURES

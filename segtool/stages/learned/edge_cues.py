@@ -5,7 +5,8 @@ import numpy as np
 from segtool.structures.arrays import Floats
 
 # Columns of the boundary cues, each a sum over pixel sides. STRENGTH is the edge network's
-# probability. A region's outline sums the first OUTLINE_CUES.
+# probability, and LEVEL_SIDES counts horizontal sides. A region's outline sums the first
+# OUTLINE_CUES.
 (
     SIDES,
     STRENGTH,

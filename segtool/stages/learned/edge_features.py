@@ -66,11 +66,11 @@ class _Block(NamedTuple):
 
     features: Floats
     cues: Floats
-    poses: Floats
+    poses: Floats  # a row for each field of a Pose
 
 
 class EdgeDescription(NamedTuple):
-    features: Floats
+    features: Floats  # a row of EDGE_FEATURES for each edge, as logarithms
     cues: Floats  # means over each edge; those that need the network are still to be filled in
 
 
@@ -83,6 +83,17 @@ def describe_edges(
     levels: tuple[Floats, ...],
     maps: Maps,
 ) -> EdgeDescription:
+    """The edge network's input for each edge between atoms, and the edge's cues.
+
+    Args:
+        atoms: The graph of the atoms, with their region cues and moments.
+        boundaries: The pixel sides of each edge.
+        evidence: From `label_reliable_edges`.
+        labels: H x W, the atoms in a frame of 0.
+        channels: From `pixel_channels`.
+        levels: From `pyramid`.
+        maps: From `MapNetwork.maps`, or `blank_maps`.
+    """
     edges = len(boundaries.ends)
     widths = len(EDGE_FEATURES), BOUNDARY_CUES
     described = EdgeDescription(*(np.empty((edges + LANES, width), np.float32) for width in widths))
@@ -227,7 +238,7 @@ def _describe_atoms(
 
 @helper
 def _floor(channel: int) -> float:
-    """The size of a difference that hardly matters."""
+    """The floor for `put` of a difference in this channel."""
     return 1.0 if channel == LIGHTNESS else 0.5 if channel <= YELLOW_BLUE else 0.05
 
 

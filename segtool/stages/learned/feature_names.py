@@ -82,8 +82,8 @@ SCALE_FEATURES = (
     *_each("census-2 census-1 census+0 census+1 census+2", _CENSUS),
 )
 
-# The features of a graph that has patch cues go on with these. Its regions sum so many principal
-# axes of these layers of the pretrained network, and a pair shows the first few of the last.
+# A graph with patch cues has further features. Its regions sum KEPT_AXES principal axes of each of
+# the pretrained network's PATCH_LAYERS. The pair network sees SHOWN_AXES of the last layer singly.
 PATCH_LAYERS, KEPT_AXES, SHOWN_AXES = (3, 6, 9, 12), 32, 8
 _LAYERS = " ".join(f"layer{layer}" for layer in PATCH_LAYERS)
 _PATCH_REGION = "purity spread from_image extent share_of_extent inner_line other_line"

@@ -1,7 +1,8 @@
-"""Eight floats as one number, in a kernel: operators, `min`, `max` and some of `math` take them.
+"""Eight float32s as one value in a kernel, for SIMD arithmetic that reads like plain code.
 
-Numba vectorises neither a loop of eight nor a long one with many outputs. Each lane rounds as a
-float32 would, and a plain number beside lanes stands for eight of itself.
+Operators, `min`, `max`, `abs` and some of `math` work on each of the eight lanes. A plain number
+stands for eight copies of itself. Numba does not vectorise these loops on its own: they are only
+eight long, or have too many outputs.
 """
 
 import math

@@ -21,7 +21,7 @@ def add_map_sums(labels: Labels, maps: Maps, cues: Floats) -> None:
 
 @helper
 def map_place(place: Lanes, scale: float) -> Lanes:
-    """From a row or column of the framed window to one of the maps. `scale` is 1 / their step."""
+    """Turn a row or column of the framed window into one of the maps. `scale` is 1 / Maps.step."""
     return (place - single(0.5)) * single(scale) - single(0.5)
 
 

@@ -10,7 +10,7 @@ from segtool.structures.arrays import Array, Bytes, Floats
 
 # The maps, at half the size of the image. RADIUS is a natural logarithm, of pixels; TO_CENTRE_X
 # and TO_CENTRE_Y are in radii; DEPTH is 0 on an outline and 1 furthest from it. The rest are log
-# odds: of an object to count, of a boundary, of being a scene and no field, and of background.
+# odds: of an object to count, of a boundary, of a scene rather than a field, and of background.
 OBJECT, BOUNDARY, SCENE, GROUND, TO_CENTRE_X, TO_CENTRE_Y, RADIUS, DEPTH = range(8)
 MAPS = 8
 INPUTS = 4

@@ -48,14 +48,22 @@ def blank_maps(framed_shape: tuple[int, ...]) -> Maps:
 
 
 class MapNetwork:
-    """The network at work on one image."""
+    """A U-Net (Ronneberger, Fischer and Brox, 2015), set up for the colours of one image.
+
+    Args:
+        weights: Each layer's, in the shapes of `map_shapes`.
+        colour_axes: The image's, from `colour_axes`.
+    """
 
     def __init__(self, weights: Sequence[Floats], colour_axes: Floats) -> None:
         self._weights, self._axes = _prepared(weights), colour_axes
         self._kept: list[tuple[Bytes, Floats]] = []
 
     def __call__(self, image: Bytes, *, keep: bool = False) -> Floats:
-        """The maps, at half the image's size. `keep` them if the same pixels may come again."""
+        """The maps of an H x W x bands image, as H/2 x W/2 x MAPS, rounded up.
+
+        `keep` saves them for a later call with the same pixels.
+        """
         for pixels, values in self._kept:
             if np.array_equal(pixels, image):
                 return values
@@ -69,7 +77,10 @@ class MapNetwork:
         return values
 
     def maps(self, image: Bytes, *, is_scene: bool) -> Maps:
-        """A scene has large regions, so it is seen at half size, and it has no objects to count."""
+        """The maps for segmenting a window, with lengths in the window's pixels.
+
+        A scene has large regions, so it is seen at half size, and it has no objects to count.
+        """
         step, values = (
             (4, self(halved(Level(image, None)).pixels).copy()) if is_scene else (2, self(image))
         )
@@ -148,6 +159,10 @@ def convolve(
     width: int,
     outputs: Floats,
 ) -> None:
+    """One layer of `size` x `size` filters. Both arrays have a frame, as from `framed`.
+
+    `height` and `width` are the output's. `floor` is 0 to rectify it, and minus infinity not to.
+    """
     layout = (stride * inputs.shape[2], size, inputs.shape[1] * inputs.shape[2])
     inset = int(size == 1)  # a wider window starts in the frame
     for row in range(height):

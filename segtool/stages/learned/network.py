@@ -35,7 +35,10 @@ class Classifier(NamedTuple):
 
 
 class Head(NamedTuple):
-    """The layers that turn a pretrained network's patches into maps, laid out as a Network's."""
+    """The layers that turn a pretrained network's patches into maps. See `stages.deep.head`.
+
+    Each has a row per input, and a last row of biases.
+    """
 
     axes: Floats  # to the principal axes of each of its layers, side by side
     first: Floats
@@ -46,17 +49,19 @@ class Head(NamedTuple):
 
 
 class DeepNetworks(NamedTuple):
-    """What judges regions with patch cues. Where a network is missing, the model's own stands."""
+    """The networks of the profile `deep`. Where one is None, the model's own is used."""
 
-    patches: int  # that the pretrained network sees of a scene
-    depth: int  # the layers of it that are run
+    patches: int  # about how many the pretrained network cuts a scene into
+    depth: int  # how many of that network's layers are run
     head: Head
-    scenes: Network  # as `Model.pairs`
-    fields: Network | None = None
+    scenes: Network  # the pair network for scenes
+    fields: Network | None = None  # and that for fields of objects
     background: Network | None = None
 
 
 class Model(NamedTuple):
+    """The networks of a model file."""
+
     edges: Network  # how likely an edge between two atoms is to lie on a true boundary
     pairs: Network  # how likely two adjacent regions are to be distinct
     # Models of format 1 have none of these.
@@ -65,12 +70,10 @@ class Model(NamedTuple):
     classifier: Classifier | None = None  # only in a model that was trained with classes
     scale: Network | None = None  # how well a working size suits the objects that the maps show
     deep: DeepNetworks | None = None
-    fields: Model | None = (
-        None  # which takes over for fields of objects; only built-in ones have it
-    )
+    fields: Model | None = None  # takes over for fields of objects; only in built-in models
 
     def suited(self, *, is_scene: bool) -> Model:
-        """The one set of networks that segments such an image."""
+        """The networks for a scene, or else those for a field of objects."""
         own = self if is_scene or self.fields is None else self.fields
         return own._replace(deep=self.deep, fields=None)
 
@@ -80,7 +83,7 @@ def layer_shapes(inputs: int, outputs: int = 1) -> list[tuple[int, int]]:
 
 
 def widened(network: Network, inputs: int) -> Network:
-    """The same function of so many inputs: the further ones have no weight."""
+    """The same network with `inputs` inputs. The added ones have a weight of 0."""
     added = np.zeros((inputs + 1 - len(network.first), FIRST_UNITS), np.float32)
     return network._replace(first=np.vstack([network.first[:-1], added, network.first[-1]]))
 
@@ -105,7 +108,11 @@ def put_chance(features: Floats, count: int, chance: float) -> int:
 
 @helper
 def take_logarithms(features: Floats, count: int) -> None:
-    """A float's bits are a piecewise linear log2: fast, and the same on every machine."""
+    """Replace the first `count` features by an approximate log2.
+
+    Read as an integer, a float's bits are its log2, linear between powers of two. That is fast, and
+    the same on every machine.
+    """
     for index in range(count):
         bits = np.float32(max(features[index], single(1e-6))).view(np.int32)
         features[index] = single(np.int32(bits - 0x3F800000)) * single(2.0**-23)
@@ -113,7 +120,7 @@ def take_logarithms(features: Floats, count: int) -> None:
 
 @helper
 def logit(network: Network, values: Floats) -> float:
-    """Evaluate the features at the start of a workspace."""
+    """The network's output for the features at the start of `values`, a `workspace`."""
     inputs = len(network.first) - 1
     first, second = values[inputs:], values[inputs + FIRST_UNITS :]
     rectified_layer(values, (0, 1, 0), network.first, 0, first, 1, FIRST_UNITS)

@@ -68,11 +68,15 @@ from segtool.structures.compiled import helper, single, unsigned
 from segtool.structures.region_graph import RegionGraph
 
 _FEATURE_COUNT = len(PAIR_FEATURES)
+# Rows of the table of means: the smaller region, the larger, the whole image, and scratch.
 SMALL, LARGE, WHOLE, TERMS = range(4)
 
 
 def image_means(graph: RegionGraph) -> Floats:
-    """In the row WHOLE: region cues divided by area, and any patch cues by their weight."""
+    """The table of means for `write_pair_features`, with only the row WHOLE filled in.
+
+    That has the image's region cues divided by its area, and any patch cues by their weight.
+    """
     totals = graph.region_cues.sum(axis=0, dtype=np.float64)
     (plain, patches), area = np.split(totals, [REGION_CUES]), max(int(graph.area.sum()), 1)
     means = np.zeros((4, len(totals)), np.float32)
@@ -82,7 +86,10 @@ def image_means(graph: RegionGraph) -> Floats:
 
 @helper
 def write_pair_features(graph: RegionGraph, boundary: int, means: Floats, features: Floats) -> int:
-    """`means` is from `image_means`; its other rows are scratch. Returns the feature count."""
+    """Write the PAIR_FEATURES of the regions at a boundary, as logarithms, and return their number.
+
+    `means` is from `image_means`. Its rows other than WHOLE are overwritten.
+    """
     small, large = unsigned(graph.ends[boundary, 0]), unsigned(graph.ends[boundary, 1])
     if graph.area[small] > graph.area[large]:
         small, large = large, small

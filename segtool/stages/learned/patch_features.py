@@ -14,7 +14,7 @@ from segtool.structures.compiled import helper, single, unsigned
 from segtool.structures.region_graph import RegionGraph
 
 EMBEDDING = 24
-# Further columns of the region cues. Each is a sum with the weights whose own sum is WEIGHT.
+# Further columns of the region cues. They are weighted sums: divide by WEIGHT for a mean.
 WEIGHT, LOG_EXTENT, INNER_LINE = range(REGION_CUES, REGION_CUES + 3)
 SQUARES = REGION_CUES + 3  # of the length of each vector: the embedding, then each layer's axes
 VECTORS = 1 + len(PATCH_LAYERS)

@@ -36,7 +36,14 @@ MOMENTS = 5
 def sum_region_cues(
     labels: Labels, count: int, channels: Floats, origin: tuple[int, int]
 ) -> tuple[Floats, Totals]:
-    """The cues and moments of regions 0..count. `origin` is the row and column at [0, 0]."""
+    """Sum the cues and the moments of each region, in rows 0 to `count`. Row 0 stays zero.
+
+    Args:
+        labels: H x W.
+        count: The highest label.
+        channels: From `pixel_channels`.
+        origin: The row and column that the moments give the pixel at [0, 0].
+    """
     cues = np.zeros((count + 1, REGION_CUES), np.float32)
     moments = np.zeros((count + 1, MOMENTS), np.int64)
     bins = np.empty((len(HISTOGRAM_STARTS) - 1, labels.shape[1]), np.uint8)
@@ -87,7 +94,11 @@ def _add_pixel(sums: Floats, channels: Floats, bins: Bytes, row: int, column: in
 
 @helper
 def _bin_row(channels: Floats, row: int, y: int, left: int, bins: Bytes) -> None:
-    """Dither by position, or a smooth sky would fall into two bins that share nothing."""
+    """Find each pixel's bin in each histogram.
+
+    Values are dithered by position. Otherwise two parts of a smooth sky could fall on either side
+    of a bin's limit, and their histograms would share nothing.
+    """
     for column in range(bins.shape[1]):
         light = channels[LIGHTNESS, row, column] * single(15 / 255)
         bins[0, column] = _bin(light + _dither(y, left + column), 16)

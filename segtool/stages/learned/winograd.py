@@ -36,7 +36,7 @@ _IN_EVERY_OUTPUT = PATCH + 1  # the product that each output takes once, so it c
 
 
 def transform_filters(filters: Floats) -> Floats:
-    """From a row per tap and input, and a row of biases, to the weights of the 36 layers."""
+    """Turn a 3 x 3 layer's weights into those of the 36 layers that `convolve_patches` takes."""
     inputs, units = len(filters) // 9, filters.shape[1]
     transformed = aligned((PATCH**2, inputs + 1, units))
     both_ways = np.kron(_OF_FILTERS, _OF_FILTERS).astype(np.float32)

@@ -42,14 +42,16 @@ class Lineage:
         return numbers
 
     def split(self, pieces: Array, wholes: Array) -> None:
+        """Note that each new track in `pieces` broke off the track beside it in `wholes`."""
         self._lives["whole"][pieces] = wholes
 
     def divide(self, mother: int, first: int, second: int) -> None:
-        """`first` takes the mother's place."""
+        """Note a division. If neither daughter lasts, `first` becomes the mother again."""
         self._divisions.append((mother, first, second))
         self._lives["whole"][first] = mother
 
     def end_frame(self, seen: Array, votes: Array) -> None:
+        """`seen` are the tracks that had a region, and `votes` its area: negative for an object."""
         self._lives["last"][seen] = self._frame
         self._lives["seen"][seen] += 1
         self._lives["votes"][seen] += votes
@@ -61,8 +63,9 @@ class Lineage:
         return np.asarray((lives["whole"] > 0) & (lives["seen"] < LASTING_FRAMES))
 
     def settle(self) -> Numbering:
+        """Undo the splits and divisions that did not last, drop the background, and renumber."""
         lives, own = self._lives[: self._count], np.arange(self._count)
-        # Those in the last frame were given no time to last.
+        # A track that reaches the last frame counts as lasting, however late it began.
         lasts = (lives["seen"] >= LASTING_FRAMES) | (lives["last"] == self._frame - 1)
         same_as, mothers = np.where(lasts | (lives["whole"] == 0), own, lives["whole"]), {}
         # A daughter that divides in her turn has lasted, so the latest divisions come first.

@@ -1,4 +1,4 @@
-"""The nearest few of many points. Importing SciPy's k-d tree takes longer than a short clip."""
+"""The nearest few of many points. SciPy's k-d tree takes longer to import than a clip to link."""
 
 import numpy as np
 

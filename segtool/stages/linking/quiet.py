@@ -19,7 +19,10 @@ _LAPLACIAN_GAIN, _GAUSSIAN_GAIN = 20, 1 / (4 * math.pi * _SIGMA**2)
 
 
 def averaged_as_noise_warrants(plane: Floats, second_difference: Floats) -> Floats:
-    """Smoothed within the plane too. The difference is both neighbours, less twice the plane."""
+    """The plane, smoothed and mixed with its neighbours as far as they differ from it by noise.
+
+    `second_difference` is the sum of both neighbouring planes, less twice this one.
+    """
     noise = cv2.norm(cv2.Laplacian(second_difference, -1), cv2.NORM_L2SQR) / _LAPLACIAN_GAIN
     smooth, change = (cv2.GaussianBlur(each, (0, 0), _SIGMA) for each in (plane, second_difference))
     share = _GAUSSIAN_GAIN * noise / (cv2.norm(change, cv2.NORM_L2SQR) or 1)

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from segtool.stages.linking.spans import Spans
-from segtool.structures.arrays import Array, Bytes, Flags, Floats, Indices, Labels
+from segtool.structures.arrays import Array, Bytes, Floats, Indices, Labels, Mask
 from segtool.structures.compiled import kernel
 from segtool.structures.union_find import find, singletons, unite
 
@@ -23,15 +23,16 @@ _DEEP_PLANES = 4  # Among objects this deep, what one plane alone shows is noise
 
 
 class Sections(NamedTuple):
-    """What one plane has to say."""
+    """One plane's cuts through the objects. Each field is H x W."""
 
-    is_object: Flags
-    has_data: Flags
-    depth: Floats
-    contrast: Floats
+    is_object: Mask
+    has_data: Mask
+    depth: Floats  # the distance to the section's outline, in pixels
+    contrast: Floats  # the difference from the background's median, in grey levels, plus 1
 
     @classmethod
-    def of(cls, labels: Labels, is_background: Flags, grey: Bytes) -> Sections:
+    def of(cls, labels: Labels, is_background: Mask, grey: Bytes) -> Sections:
+        """From a plane's labels, whether each label is background, and its grey picture."""
         has_data = labels > 0
         is_object = has_data & ~is_background[labels]
         inner = is_object.copy()
@@ -46,7 +47,7 @@ class Sections(NamedTuple):
         return cls(is_object, has_data, depth, np.abs(grey - level) + 1)
 
     def mended(self, below: Sections, above: Sections) -> Sections:
-        """With what both neighbours show and this plane missed or cut, unless it is dim there."""
+        """Add what both neighbours show and this plane missed or cut, unless it is dim there."""
         is_seen = self.has_data & (
             self.contrast >= _DIMMEST_MISSED * np.minimum(below.contrast, above.contrast)
         )
@@ -79,7 +80,7 @@ class SectionJoiner:
         self._last: tuple[Labels, Floats] | None = None
 
     def add(self, below: Sections, own: Sections, above: Sections) -> Spans:
-        """The plane in provisional numbers. At the stack's ends, a plane is its own neighbour."""
+        """The plane `own` in provisional numbers. At the stack's ends, it is its own neighbour."""
         inside = own.is_object
         depth = (below.depth + 2 * own.depth + above.depth) / 4
         relief = _smoothed(depth) * _mean_within(own.contrast, inside) * inside
@@ -142,7 +143,7 @@ def _smoothed(values: Array) -> Floats:
     return np.asarray(cv2.GaussianBlur(values, (0, 0), _RELIEF_SIGMA), np.float32)
 
 
-def _mean_within(values: Floats, inside: Flags) -> Floats:
+def _mean_within(values: Floats, inside: Mask) -> Floats:
     weights = inside.astype(np.float32)
     total, weight = (cv2.GaussianBlur(each, (0, 0), 2) for each in (values * weights, weights))
     return np.asarray(total / np.maximum(weight, 1e-6), np.float32)

@@ -21,7 +21,7 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, labels: Array) -> Spans:
-        """Those of a whole plane."""
+        """Encode a whole H x W plane of labels."""
         spans = _room_for(labels.size)
         return spans.where(slice(_encode(np.require(labels, np.int32, ["C", "W"]), spans))).copy()
 
@@ -33,7 +33,7 @@ class Spans(NamedTuple):
         return Spans(self.start[chosen], self.length[chosen], self.label[chosen])
 
     def with_labels(self, is_wanted: Array) -> Spans:
-        """`is_wanted` has a flag for each label."""
+        """The spans whose labels are true in `is_wanted`."""
         chosen = _room_for(len(self.start))
         return chosen.where(slice(_choose(self, is_wanted, chosen)))
 
@@ -45,7 +45,7 @@ class Spans(NamedTuple):
         return np.repeat(self.label, self.length).reshape(-1, width)
 
     def packed(self) -> Indices:
-        """Those of a whole plane, in less room."""
+        """A whole plane's lengths and labels. The starts follow from the lengths."""
         return np.array([self.length, self.label], np.int32)
 
     @classmethod
@@ -64,6 +64,7 @@ class Spans(NamedTuple):
         return area, sums / np.maximum(area, 1)[:, None]
 
     def means(self, values: Bytes, count: int) -> Array:
+        """The mean of the image `values` under each of the labels 0 to `count` - 1."""
         area, totals = np.zeros((2, count), np.int64)
         _add_values(self, values.ravel(), area, totals)
         return np.asarray(totals / np.maximum(area, 1))
@@ -116,7 +117,10 @@ class SpanOverlaps(NamedTuple):
 
 
 def overlaps_of(masks: Spans, image: Spans) -> tuple[SpanOverlaps, Spans]:
-    """With a whole image's labels. Also the masks, cut into pieces labelled with their entry."""
+    """The area that each of the masks shares with each label of a whole image.
+
+    Also returns the masks cut into pieces, each labelled with its index among those overlaps.
+    """
     pieces, under = _cut_by(masks, image)
     keys, area = np.empty((2, len(under)), np.int64)
     table = np.full(2 << len(under).bit_length(), -1, np.int32)

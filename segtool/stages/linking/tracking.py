@@ -14,7 +14,7 @@ import numpy as np
 from segtool.stages.linking.lineage import Lineage, Numbering
 from segtool.stages.linking.nearest import nearest
 from segtool.stages.linking.spans import SpanOverlaps, Spans, VolumeShape, overlaps_of, patched
-from segtool.structures.arrays import Array, Bytes, Flags
+from segtool.structures.arrays import Array, Bytes, Mask
 
 MOST_HELD_FRAMES = 10
 _LEAST_IOU = 0.2
@@ -28,7 +28,7 @@ _NEIGHBOURS = 4
 
 class Frame(NamedTuple):
     regions: Spans  # of the whole frame; label 0 is never followed
-    is_background: Flags  # for each label, from 0
+    is_background: Mask  # for each label, from 0
     grey: Bytes | None = None  # the smoothed picture of a 2D frame
 
 
@@ -49,10 +49,14 @@ class _Tracks(NamedTuple):
 
 
 class Tracker:
-    """Give it the frames in order, and then `finish`.
+    """Give `follow` the frames in order, and then call `finish`.
 
-    A track outlives `gap` frames without pixels. `distance` is how far, in pixels, it may be from
-    where it was expected; None is twice its diameter. `z_step` is in pixels too.
+    Args:
+        shape: Of a frame. A 2D frame has one plane.
+        gap: The most frames in a row that a track may have no pixels and still return.
+        distance: How far a track may be from where it was expected, in pixels. None is twice its
+            diameter.
+        z_step: The distance between planes, in pixels.
     """
 
     def __init__(
@@ -67,7 +71,7 @@ class Tracker:
         self._masks = Spans(nothing[:0], nothing[:0], np.zeros(0, np.int32))
 
     def follow(self, frame: Frame) -> Spans:
-        """The frame in provisional numbers."""
+        """The frame's regions, labelled with provisional track numbers that `finish` settles."""
         regions = self._measure(frame.regions, frame.is_background, frame.grey)
         is_still, was_still = self._find_still(frame)
         travel = self._tracks.velocity * (self._tracks.missed[:, None] + 1)
@@ -121,7 +125,7 @@ class Tracker:
         fits = (iou > _LEAST_IOU) | (looks_alike & (2 * shared > np.minimum(old, new)))
         fits &= (self._things.is_background[track] == regions.is_background[region]) | (iou > 0.5)
         fits &= region > 0
-        # When the pieces of a track join again, it is the whole that goes on.
+        # A recent piece ranks last, so if it rejoins its track, that track's number survives.
         merit = iou * 0.8 ** self._tracks.missed[track]
         merit[self._lineage.are_doubtful(self._tracks.number[track])] /= 10
         _assign(track_of, track[fits], region[fits], -merit[fits])
@@ -150,7 +154,7 @@ class Tracker:
         regions: _Things,
         grey: Bytes | None,
     ) -> Spans:
-        """Where nothing moves, pixels go only to a region that they clearly resemble more."""
+        """The still pixels that stay with their track, since no other clearly suits them better."""
         if grey is None or not is_disputed.any():
             return pieces.where(slice(0))
         (track, region, _), disputed = overlaps, pieces.with_labels(is_disputed)
@@ -193,7 +197,7 @@ class Tracker:
         fits = (off_centre < 0.6 * apart) & (off_centre < 0.75 * diameter)
         fits &= apart < 1.5 * _REACH * diameter
         fits &= _ratio(regions.area[first], regions.area[second]) > _LEAST_SISTER_RATIO
-        # A cell that only passes by leaves the other as it was, and on its course.
+        # If the track kept its size and brightness, the new region is likely a passer-by.
         is_as_it_was = _ratio(regions.area[first], expected.area[mother]) > 0.8
         is_as_it_was &= _ratio(regions.level[first] + 1, expected.level[mother] + 1) > 0.8
         fits &= ~is_as_it_was | (off_centre < 0.2 * apart)
@@ -241,7 +245,7 @@ class Tracker:
         step = (now.centre - before.centre) / (tracks.missed[:, None] + 1)
         is_steady = is_seen & (_ratio(now.area, before.area) > _STEADY_SIZE_RATIO)
         is_steady &= now.area == regions.area[region_of]
-        # Half of each step is taken for chance, but a first step is all that there is to go by.
+        # Steps are noisy, so the velocity moves halfway to each. A track at rest takes all of it.
         weight = np.where(tracks.velocity.any(axis=1), 0.5, 1) * is_steady
         velocity = tracks.velocity + weight[:, None] * (step - tracks.velocity)
         velocity[is_seen & (is_still[region_of] | is_background)] = 0

@@ -11,6 +11,7 @@ from segtool.structures.compiled import helper, kernel, unsigned
 from segtool.structures.merge_tree import MergeTree
 from segtool.structures.region_graph import RegionGraph
 
+# Values of T0 that no pair reaches, and that every pair does.
 NEVER_DISTINCT = math.inf
 ALWAYS_DISTINCT = 0.0
 
@@ -24,7 +25,11 @@ class Criterion(NamedTuple):
 
 
 def normalised_criterion(graph: RegionGraph, alpha: float, lambda_: float) -> Criterion:
-    """Section 6.2: divide each term of eq. 11 by its mean over the boundaries between atoms."""
+    """C1, with each term of eq. 11 divided by its mean over the atoms' boundaries (section 6.2).
+
+    `alpha` then weighs the squared error that a merge adds, and `lambda_` the mean gradient on the
+    boundary. Neither has a unit.
+    """
     if len(graph.ends) == 0:
         return Criterion()
     mean_error = _total_added_error(graph) / len(graph.ends)
@@ -55,7 +60,7 @@ def added_error(graph: RegionGraph, boundary: int) -> float:
 
 @helper
 def union_error(area: Totals, sums: Array, first: int, second: int) -> float:
-    """The same for any two rows of a table of regions."""
+    """The squared error that joining two regions adds, from their areas and their sums of bands."""
     first_area, second_area = float(area[first]), float(area[second])
     total = 0.0
     for band in range(sums.shape[1]):
@@ -74,6 +79,7 @@ def _judge(graph: RegionGraph, criterion: Criterion, boundary: int) -> tuple[flo
 
 @kernel
 def merge_by_criterion(state: State, criterion: Criterion, rules: Rules, pending: int) -> None:
+    """For `Merger.run`: the cost is eq. 11, and eq. 8 says which pairs stay apart."""
     merge_until_distinct(state, _judge, criterion, rules, pending)
 
 

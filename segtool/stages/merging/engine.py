@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segtool.structures.arrays import Flags, Floats, Indices, Totals
+from segtool.structures.arrays import Floats, Indices, Mask, Totals
 from segtool.structures.compiled import helper, kernel, unsigned
 from segtool.structures.heap import (
     ABSENT,
@@ -42,9 +42,9 @@ NONE = -1
 
 
 class Rules(NamedTuple):
-    min_size: int
+    min_size: int  # a region of fewer pixels is undersized, and merges even if it is distinct
     undersized_tier: int = UNDERSIZED_LAST  # DISTINCT leaves such regions to a later criterion
-    hub_degree: int = 48
+    hub_degree: int = 48  # see TOLERATED_GROWTH
 
 
 class Links(NamedTuple):
@@ -65,14 +65,14 @@ class Queue(NamedTuple):
 
 
 class Log(NamedTuple):
-    """Each merge's boundary and cost, and each boundary's end, in the order in which they ended."""
+    """The merges in their order, and the boundaries in the order in which they ceased to exist."""
 
     counts: Totals  # merges and ended boundaries so far
     merged: Indices
     costs: Floats
-    undersized: Flags
+    undersized: Mask
     ended: Indices
-    fused_into: Indices  # beside `ended`; NONE for the boundary of a merge
+    fused_into: Indices  # for each of `ended`, the boundary that it joined; NONE if merged across
 
 
 class State(NamedTuple):
@@ -116,19 +116,31 @@ class Merger:
     def merges(self) -> int:
         return int(self.state.log.counts[0])
 
-    def live_boundaries(self) -> Flags:
+    def live_boundaries(self) -> Mask:
         log = self.state.log
         live = np.ones(len(log.ended), np.bool_)
         live[log.ended[: log.counts[1]]] = False
         return live
 
     def run(self, merge_by: Callable[..., None], criterion: Any, rules: Rules) -> int:
-        """Merge until all pairs are distinct. `merge_by` is the criterion's kernel."""
+        """Merge the cheapest pair until all neighbours are distinct (Tan and Yung, fig. 1).
+
+        Args:
+            merge_by: A kernel that calls `merge_until_distinct`, such as `merge_by_criterion`.
+            criterion: The parameters that this kernel takes.
+            rules: How undersized regions and hubs are treated.
+
+        Returns:
+            The number of merges so far, including those of earlier runs.
+        """
         self.state.queue.region_area[:] = self.state.graph.area
         return self._run_from(np.flatnonzero(self.live_boundaries()), merge_by, criterion, rules)
 
     def settle(self, merge_by: Callable[..., None], criterion: Any, rules: Rules) -> int:
-        """As `run`, but leave no verdict stale: a pair may stop being distinct as a hub grows."""
+        """As `run`, and then rescore each pair whose regions have grown since it was last scored.
+
+        A hub's pairs are not rescored at every merge, so one may have stopped being distinct.
+        """
         self.run(merge_by, criterion, rules)
         graph, queue = self.state.graph, self.state.queue
         live = np.flatnonzero(self.live_boundaries())
@@ -158,7 +170,10 @@ class Merger:
         return live._replace(ends=numbers[live.ends], **fields)
 
     def tree(self, stop: int) -> MergeTree:
-        """The merges so far. Those of undersized regions move to the front, at no cost."""
+        """The merges so far, of which the first `stop` are the method's own result.
+
+        Those of undersized regions move to the front, and get a cost of 0.
+        """
         log = self.state.log
         undersized = log.undersized[: self.merges]
         order = np.argsort(~undersized, kind="stable")
@@ -216,6 +231,7 @@ def _queue_boundary(state: State, rules: Rules, boundary: int, cost: float, dist
 
 @helper
 def _keeps_its_turn(old: int, new: int) -> bool:
+    """Whether the pair that came first still merges now, by its keys before and after rescoring."""
     return key_tier(new) == key_tier(old) and key_cost(new) <= TOLERATED_GROWTH * key_cost(old)
 
 

@@ -27,7 +27,7 @@ class _Attempt(NamedTuple):
     t0: float
     merger: Merger
     score: int
-    lowest_vote: float  # any T0 up to this finds all the regions distinct too
+    lowest_vote: float  # the lowest reliable share of any boundary: g of eq. 8
 
 
 def edge_score(reliable: Array, length: Array) -> int:
@@ -42,9 +42,18 @@ def merge_c2(
     t0: float | None,
     map_: Map = map,
 ) -> NaturalStop:
-    """The order depends on T0, so each value needs its own run: climb the grid while eq. 13 rises.
+    """Merge by C2, which never joins distinct regions (Tan and Yung, section 5.2, eq. 12).
 
-    A higher T0 lets mostly reliable boundaries merge, so the score seldom rises at all.
+    The order depends on T0, so each value needs its own run. In place of the argmax of eq. 13, T0
+    climbs T0_GRID while the score rises. It seldom does, since a higher T0 lets mostly reliable
+    boundaries merge.
+
+    Args:
+        graph: The atoms, with their reliable lengths. It is not changed.
+        criterion: From `normalised_criterion`.
+        min_size: Regions of fewer pixels merge even if they are distinct, once no others can.
+        t0: The reliable share of a boundary from which its regions are distinct. None chooses it.
+        map_: Runs the first two values of T0.
     """
 
     def attempt(candidate: float) -> _Attempt:
@@ -70,7 +79,17 @@ def merge_c2(
 def merge_c1(
     graph: RegionGraph, criterion: Criterion, min_size: int, t0: float | None
 ) -> NaturalStop:
-    """The order does not depend on T0, so one run solves eq. 13 exactly."""
+    """Merge by eq. 11 alone, and stop once all neighbours are distinct (Tan and Yung, section 5.1).
+
+    The order does not depend on T0, so one run solves eq. 13 exactly. If the stop would leave no
+    boundary, the partition that scores best by eq. 13 is taken, provided its score is positive.
+
+    Args:
+        graph: The atoms, with their reliable lengths. It is not changed.
+        criterion: From `normalised_criterion`.
+        min_size: Regions of fewer pixels merge first.
+        t0: The reliable share of a boundary from which its regions are distinct. None chooses it.
+    """
     merger = Merger(graph.copy())
     merger.run(merge_by_criterion, criterion, Rules(min_size, UNDERSIZED_FIRST))
     tree = merger.tree(merger.merges)

@@ -16,7 +16,10 @@ class SrmBound(NamedTuple):
 
 
 def srm_bound(q: float, pixels: int) -> SrmBound:
-    """The constants of eq. 3, with delta = 1 / (6 |I|^2)."""
+    """The constants of eq. 3, with delta = 1 / (6 |I|^2).
+
+    `q` is the paper's Q: a larger one keeps more regions. `pixels` is |I|, the area with data.
+    """
     return SrmBound(LEVELS**2 / (2 * q), math.log(6 * max(pixels, 1) ** 2))
 
 
@@ -41,4 +44,5 @@ def _judge(graph: RegionGraph, bound: SrmBound, boundary: int) -> tuple[float, b
 
 @kernel
 def merge_by_srm(state: State, bound: SrmBound, rules: Rules, pending: int) -> None:
+    """For `Merger.run`: merge the pairs that pass eq. 3, those with the nearest means first."""
     merge_until_distinct(state, _judge, bound, rules, pending)

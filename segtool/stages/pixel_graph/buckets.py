@@ -14,7 +14,7 @@ from segtool.stages.pixel_graph.edges import (
     renumber_components,
 )
 from segtool.stages.pixel_graph.keys import edge_keys
-from segtool.structures.arrays import Flags, Floats, Indices, Labels, Map, Totals
+from segtool.structures.arrays import Floats, Indices, Labels, Map, Mask, Totals
 from segtool.structures.compiled import helper, kernel, single, unsigned
 from segtool.structures.prefetch import prefetch
 from segtool.structures.union_find import climb, find, unite
@@ -27,7 +27,7 @@ _BLOCK = 256  # edges whose components are looked up together, so that their cac
 
 
 class Components(NamedTuple):
-    ids: Labels
+    ids: Labels  # H x W; with 8 neighbours, a component may hold together only at a corner
     edges_sorted: int
 
 
@@ -46,7 +46,7 @@ class _Forest(NamedTuple):
 
 def segment_graph(
     weights: Floats,
-    valid: Flags | None,
+    valid: Mask | None,
     *,
     k: float,
     premerge: float,
@@ -54,14 +54,27 @@ def segment_graph(
     group_starts: Sequence[int] = GROUP_STARTS,
     map_: Map = map,
 ) -> Components:
-    """Steps 0 to 7, then `min_size`. Equal weights go in edge order, whatever the grouping."""
+    """Merge pixels across edges in order of weight: steps 0 to 7 of the paper, then `min_size`.
+
+    Two components merge if the weight is at most Int(C) + k / |C| for both, where Int(C) is the
+    heaviest edge that made C (eq. 1). Equal weights go in order of edge number.
+
+    Args:
+        weights: From `edge_weights`, in grey levels.
+        valid: H x W, true where there is data. None if there is everywhere.
+        k: In grey levels times pixels. A larger one gives larger components.
+        premerge: Lighter edges merge unsorted and untested (step 1). In grey levels; 0 is off.
+        min_size: Components of fewer pixels then merge across their lightest edge.
+        group_starts: The weights at which a new sort begins. They do not change the result.
+        map_: Runs the search for each group's edges.
+    """
     directions, height, width = weights.shape
     weights = weights.reshape(directions, -1)
     steps = direction_steps(width, 2 * directions)
     forest = _premerged(weights, valid, steps, np.float32(premerge), float(k), map_)
     refused, edges_sorted = [], 0
     for low, high in pairwise([premerge, *(at for at in group_starts if at > premerge), math.inf]):
-        stopped = not (forest.limit[1:] >= low).any()  # step 7
+        stopped = not (forest.limit[1:] >= low).any()  # step 7: no component can merge any more
         if stopped:
             # The other buckets only serve min_size: drop the edges between large components too.
             small = np.arange(len(forest.parent), dtype=np.int32) * (forest.parent > -min_size)
@@ -83,7 +96,7 @@ def segment_graph(
 
 
 def _premerged(
-    weights: Floats, valid: Flags | None, steps: Totals, threshold: np.float32, k: float, map_: Map
+    weights: Floats, valid: Mask | None, steps: Totals, threshold: np.float32, k: float, map_: Map
 ) -> _Forest:
     """Step 1. The threshold stands in for Int(C) of the components that it makes."""
     ids, parent = np.empty(weights.shape[1], np.int32), np.empty(weights.shape[1] + 1, np.int32)

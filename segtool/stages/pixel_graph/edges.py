@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segtool.structures.arrays import Array, Flags, Indices, Totals
+from segtool.structures.arrays import Array, Indices, Mask, Totals
 from segtool.structures.compiled import helper, kernel, unsigned
 from segtool.structures.prefetch import prefetch
 from segtool.structures.union_find import climb, find, renumber, unite
@@ -13,10 +13,11 @@ _AHEAD = 32  # edges: time enough to fetch their pixels from memory
 
 
 def direction_steps(width: int, neighbours: int) -> Totals:
+    """For each direction, how far the neighbour lies in the flattened image."""
     return np.array([rows * width + columns for rows, columns in DIRECTIONS[: neighbours // 2]])
 
 
-def bar_missing_edges(weights: Array, valid: Flags | None, barred: float) -> None:
+def bar_missing_edges(weights: Array, valid: Mask | None, barred: float) -> None:
     """Mark the edges that leave the image or touch no data. `weights` is directions x H x W."""
     width = weights.shape[2]
     for plane, (rows, columns) in zip(weights, DIRECTIONS, strict=False):
@@ -37,6 +38,7 @@ def edge_pixels(steps: Totals, edge: int) -> tuple[int, int]:
 
 @helper
 def edge_ends(ids: Indices, steps: Totals, edge: int) -> tuple[int, int]:
+    """The ids of the two pixels that an edge joins."""
     pixel, other = edge_pixels(steps, edge)
     return ids[unsigned(pixel)], ids[unsigned(other)]
 

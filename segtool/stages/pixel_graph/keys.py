@@ -8,7 +8,7 @@ from itertools import accumulate, product
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from segtool.structures.arrays import Array, Flags, Floats, Indices, Map, Totals
+from segtool.structures.arrays import Array, Floats, Indices, Map, Mask, Totals
 from segtool.structures.compiled import kernel, unsigned
 
 STRETCH = 1 << 19  # pixels whose ids stay in the cache for all directions; a multiple of 64
@@ -23,7 +23,11 @@ def edge_keys(
     map_: Map = map,
     first_direction: int = 0,
 ) -> Totals:
-    """Of the edges between components with low <= weight < high, in no order."""
+    """The unsorted keys of the edges that part two of the `ids`, with low <= weight < high.
+
+    `weights` is directions x pixels, and `steps` is from `direction_steps`. Directions before
+    `first_direction` are left out.
+    """
     bits = weights.view(np.int32)
     low_bits, high_bits = np.array([low, high], np.float32).view(np.int32)
 
@@ -48,9 +52,7 @@ def edge_keys(
 
 
 @kernel
-def _mark_wanted(
-    bits: Indices, step: int, ids: Indices, low: int, high: int, wanted: Flags
-) -> None:
+def _mark_wanted(bits: Indices, step: int, ids: Indices, low: int, high: int, wanted: Mask) -> None:
     """An edge is not wanted if the one beside it parts the same components, and comes first."""
     edges = min(max(len(ids) - step, 0), len(wanted))
     for pixel in range(edges, len(wanted)):

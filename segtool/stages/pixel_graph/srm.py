@@ -10,13 +10,25 @@ from segtool.stages.pixel_graph.edges import (
     edge_pixels,
     renumber_components,
 )
-from segtool.structures.arrays import Array, Bytes, Flags, Floats, Indices, Labels, Totals
+from segtool.structures.arrays import Array, Bytes, Floats, Indices, Labels, Mask, Totals
 from segtool.structures.compiled import kernel, unsigned
 from segtool.structures.union_find import find, singletons, unite
 
 
-def merge_pixels(image: Bytes, valid: Flags | None, bound: SrmBound, min_size: int) -> Labels:
-    """Test 4-neighbours by eq. 3, in order of their largest difference in a band, then of edge."""
+def merge_pixels(image: Bytes, valid: Mask | None, bound: SrmBound, min_size: int) -> Labels:
+    """Merge the regions of each two 4-neighbours if they pass eq. 3 of Fahad and Morris.
+
+    Edges are taken in order of their largest difference in any band, and then of their number.
+
+    Args:
+        image: H x W x bands.
+        valid: H x W, true where there is data. None if there is everywhere.
+        bound: From `srm_bound`.
+        min_size: Regions of fewer pixels then merge across their first edge in that order.
+
+    Returns:
+        An id for each region, and 0 for no data. The ids may have gaps.
+    """
     height, width, bands = image.shape
     steps = direction_steps(width, 4)
     edges = _sorted_edges(image, valid, steps)
@@ -32,7 +44,7 @@ def merge_pixels(image: Bytes, valid: Flags | None, bound: SrmBound, min_size: i
     return labels if valid is None else labels * valid
 
 
-def _sorted_edges(image: Bytes, valid: Flags | None, steps: Totals) -> Indices:
+def _sorted_edges(image: Bytes, valid: Mask | None, steps: Totals) -> Indices:
     differences = np.zeros((len(steps), *image.shape[:2]), np.int16)
     flat = differences.reshape(len(steps), -1)
     for band in range(image.shape[2]):

@@ -6,18 +6,30 @@ import numpy as np
 
 from segtool.stages.pixel_graph.edges import bar_missing_edges, direction_steps
 from segtool.stages.smoothing import fill_no_data, smooth_bands
-from segtool.structures.arrays import Bytes, Flags, Floats, Map, Totals
+from segtool.structures.arrays import Bytes, Floats, Map, Mask, Totals
 from segtool.structures.compiled import kernel, single
 
-REACH = 4  # sigmas, as in OpenCV
+REACH = 4  # of the smoothing each way, in sigmas, as in OpenCV
 STRIP_SAMPLES = 1 << 20
 _STRETCH = 1024  # pixels whose sums stay in the nearest cache
 
 
 def edge_weights(
-    image: Bytes, valid: Flags | None, sigma: float, neighbours: int, map_: Map = map
+    image: Bytes, valid: Mask | None, sigma: float, neighbours: int, map_: Map = map
 ) -> Floats:
-    """Euclidean distances between smoothed pixels: directions x H x W, infinite where no edge."""
+    """The Euclidean distance in colour between each pixel and its neighbours, after smoothing.
+
+    Args:
+        image: H x W x bands.
+        valid: H x W, true where there is data. None if there is everywhere.
+        sigma: Of the Gaussian that smooths each band, in pixels.
+        neighbours: 4 or 8.
+        map_: Runs the strips of rows.
+
+    Returns:
+        Directions x H x W, in grey levels, in the order of `edges.DIRECTIONS`. An edge that leaves
+        the image or touches no data has an infinite weight.
+    """
     height, width, _ = image.shape
     image, steps = fill_no_data(image, valid), direction_steps(width, neighbours)
     weights = np.empty((len(steps), height, width), np.float32)

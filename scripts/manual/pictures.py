@@ -53,7 +53,8 @@ def write(picture, text, place, colour):
 
 
 def split(image, title, labels, height=HEIGHT):
-    return panel(image, f"{title}: {len(np.unique(labels))} regions", labels, height)
+    count = len(np.unique(labels))
+    return panel(image, f"{title}: {count} region{'s' * (count > 1)}", labels, height)
 
 
 def counted(image, title, objects, height=HEIGHT):

@@ -16,7 +16,8 @@ def group_with_ids(
 ) -> list[str] | None:
     """As `band_group`, for a name in which an id follows the part. None for any other.
 
-    `with_ids` gives the names that are so without their ids. If several are, none is taken.
+    `with_ids` takes a name without its id, and gives the files that have it with one. If there are
+    several, none is taken.
     """
     if match := _FILE_ID.search(name):
         start, end = name[: match.start()], name[match.end() :]
@@ -27,10 +28,10 @@ def group_with_ids(
 
 
 def band_group(name: str, parts: Sequence[str], exists: Callable[[str], bool]) -> list[str] | None:
-    """A NAME for each of `parts`, among them `name`. None if it has no such part.
+    """The NAME of each band file of the image that `name` belongs to, in the order of `parts`.
 
-    Where a name can be taken apart in several ways, the one that finds most files wins, and then
-    the longest part and the last.
+    None if `name` holds none of the parts. If it can be taken apart in several ways, the one that
+    finds most files wins, then the longest part, then the last.
     """
     options = []
     for part in parts:

@@ -142,7 +142,7 @@ class ClusterWorkers:
 
 
 def _with_probe(destination: Destination, stack: contextlib.ExitStack) -> Destination:
-    """Stand a passing folder in for the scratch folder, so that a refused run leaves nothing."""
+    """The destination with a temporary scratch folder, so that a refused run leaves nothing."""
     out = Path(destination.out)
     nearest = next(folder for folder in (out, *out.parents) if folder.exists())
     try:

@@ -96,7 +96,7 @@ def _count_scenes(source: Source, outs: Collection[str]) -> int:
 
 
 def with_masks(sources: Sequence[Source], mask: str) -> Iterator[Source]:
-    """Each source with its mask, from one file or from a folder. The masks themselves go."""
+    """Each source with its mask, from one file or a folder. Sources that are masks are dropped."""
     place, real = absolute(mask), os.path.realpath(mask)
     if not os.path.isdir(place):
         images = (source for source in sources if os.path.realpath(source.path) != real)

@@ -21,7 +21,7 @@ from segtool.store.destination import Destination, prepare_folder
 from segtool.store.folder import touch_run_file
 from segtool.store.layout import SUMMARY
 from segtool.store.promises import update_promises
-from segtool.store.summary import describe_labels, rebuild_summary
+from segtool.store.summary import match_profile_to_labels, rebuild_summary
 from segtool.store.turns import turn
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Execution:
             raise
         for destination, _ in planned:
             self._sum_up(destination)
-            self._warn(describe_labels(destination))
+            self._warn(match_profile_to_labels(destination))
 
     def close(self) -> None:
         with self._held:

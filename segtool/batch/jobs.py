@@ -53,7 +53,10 @@ def run_jobs(jobs: Sequence[Job], threads: int, progress: Progress = _unheard) -
 def run_job(
     job: Job, threads: int = 1, progress: Progress = _unheard, *, error: str = ""
 ) -> Outcome:
-    """Given an `error` that is already known, record that failure instead of trying."""
+    """Segment and publish one image, wherever it is still stale.
+
+    Given an `error` that is already known, it records that failure instead of trying.
+    """
     source, outcome = job.source, Outcome(job.source.name)
     error = source.problem or error
     share = len(job.destinations) > 1

@@ -44,7 +44,7 @@ def compile_missing(uses: Collection[str], cores: int, on_compile: Callable[[], 
     with _compiling_alone():
         if missing := _missing(uses):  # Whoever had the lock may have compiled them.
             on_compile()
-            # The costliest go first, and those are the kernels with the most to their arguments.
+            # Start the slowest first. The size of a kernel's arguments is a fair guide to that.
             missing.sort(key=lambda call: len(str(call.arguments)), reverse=True)
             workers = min(cores, _MOST_COMPILERS, int(memory_budget() / _COMPILER_BYTES))
             # The compiler cannot be interrupted, but a worker can be killed.

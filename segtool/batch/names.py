@@ -111,7 +111,7 @@ def _one_each(
 
 
 def _identities(paths: Iterable[str | Path]) -> set[tuple[int, int]]:
-    """What tells a file under any of its names and links."""
+    """The device and inode of each file, which are the same under all its names and links."""
     found = set()
     for path in paths:
         with contextlib.suppress(OSError):

@@ -40,7 +40,11 @@ class Plan:
 
 
 def make_plan(request: Request, inputs: Inputs, destination: Destination) -> Plan:
-    """Raises UsageError if an image would overwrite the results of another, or a disk is away."""
+    """Compare the inputs with a folder's records, and list what would bring it up to date.
+
+    Raises UsageError if an image would overwrite the results of another, or if a disk seems not to
+    be mounted.
+    """
     planner = _Planner(request, inputs, destination)
     # One pass over the records serves both the plan and the check of the summary.
     summary = summary_bytes(map(planner.consider, iter_records(destination.out)))

@@ -76,7 +76,10 @@ def kill_children(*, but: set[multiprocessing.process.BaseProcess]) -> None:
 
 @contextlib.contextmanager
 def signals_deferred() -> Iterator[None]:
-    """So that no signal reaches a new worker before it is ready, nor ever loky's threads."""
+    """Block SIGINT and SIGTERM for now. Workers and threads started within inherit the block.
+
+    So no signal reaches a worker before it has set its handlers, and none reaches loky's threads.
+    """
     if sys.platform == "win32":  # which has no signal masks
         yield
         return

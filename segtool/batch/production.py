@@ -56,7 +56,10 @@ class Cost(NamedTuple):
 
 
 def estimate(origin: Origin, profiles: list[Profile], kinds: Collection[str] = ()) -> Cost:
-    """From the header alone. Raises ImageError if no profile could take the image."""
+    """The pixels to segment for all the profiles, and the peak memory in bytes, from the header.
+
+    Raises ImageError if no profile could take the image.
+    """
     header_for = functools.cache(functools.partial(read_header, origin))
     costs, refusals = [], []
     for profile in profiles:

@@ -91,13 +91,13 @@ class Listener:
         """So many images, or other units of work, are about to be done."""
 
     def advance(self) -> None:
-        """One of them is over, well or badly."""
+        """One unit is done, or has failed."""
 
     def tiles(self, done: int, total: int, unit: str = "tile") -> None:
-        """How far the images that go by tiles or frames have got. With none, `total` is 0."""
+        """The progress within images that go by tiles or frames. With none, `total` is 0."""
 
     def end(self) -> None:
-        """No more will be."""
+        """The work that `begin` announced is over."""
 
     def note(self, message: str) -> None:
         """Something worth knowing."""

@@ -59,7 +59,8 @@ def find_inputs(request: Request, targets: Sequence[Target]) -> Inputs:
 def date_for_make(run_files: Sequence[tuple[Path, str]], inputs: Inputs, tally: Tally) -> None:
     """Date whole-run files, each given as OUT and a path, so that make returns while work is left.
 
-    The inputs are looked at again after the dating: what comes later still is newer than the date.
+    The inputs are checked again after the dating. An image that arrives after that check is newer
+    than the date, so make sees it anyway.
     """
     for out, path in run_files:
         touch_run_file(out, path, is_complete=tally.is_complete)

@@ -80,7 +80,7 @@ def _may_start(task: Task, running: set[Task], workers: Workers) -> bool:
 
 
 def _threads(task: Task, bytes_left: int, workers: Workers) -> int:
-    """A task gets its share of the work that is left, or the cores that memory keeps idle."""
+    """The threads for a task: its share of the work left, or more if memory keeps cores idle."""
     share = round(workers.capacity * task.file_bytes / max(bytes_left, 1))
     at_once = int(min(workers.capacity, workers.memory / max(task.memory, 1)))
     return max(1, share, workers.capacity // max(at_once, 1))

@@ -35,7 +35,10 @@ def _is_relative(path: str) -> bool:
 
 
 def resolve(target: Target, save: Sequence[str], root: str) -> Destination:
-    """Raises UsageError for all that can be known to be wrong before anything is written."""
+    """The destination for a target, given the kinds to `save` and the folder that NAMEs start at.
+
+    Raises UsageError for all that can be known to be wrong before anything is written.
+    """
     out, profile = absolute(target.folder), target.profile
     marker = read_marker(out)
     if marker.custom_settings and not target.chosen:

@@ -45,7 +45,7 @@ def command(profiles: tuple[str, ...], jobs: int | None, quiet: bool) -> None:
     folder, console = named_folder() or cache_folder(), Console(quiet)
 
     def announce() -> None:
-        if folder != cache_folder():  # A run would settle for that, but an image would lose it.
+        if folder != cache_folder():  # A run would fall back, but a container would lose that.
             raise SegtoolError(f"cannot write to {folder}, which SEGTOOL_CACHE_DIR names.")
         console.note("Compiling for this machine.")
 

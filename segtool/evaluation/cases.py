@@ -41,7 +41,11 @@ def run_case(folders: Sequence[Path], records: Sequence[Record]) -> Case:
 def with_truth(
     cases: list[Case], folder: Path | None, listener: Listener, partial: bool | None = None
 ) -> list[Case]:
-    """Give each case its truth. Drops another's truth, and cases that partial truth lacks."""
+    """Give each case its truth.
+
+    Cases that are themselves another's truth are dropped, and so are those that partial truth
+    lacks.
+    """
     if folder is None:
         if partial is not None:
             raise UsageError("--partial and --complete describe the truth. Add --truth PATH.")

@@ -16,7 +16,11 @@ from segtool.structures.arrays import AnyLabels, Mask
 def discrepancies(
     found: AnyLabels, true: AnyLabels, table: Overlap, valid: Mask | None
 ) -> tuple[float, float]:
-    """100 x wrong pixels / area, and 100 x sqrt(sum of their squared distances) / area."""
+    """D-PE and ND, as percentages of the area. `table` is the overlap of `found` and `true`.
+
+    They are 100 x wrong pixels / area, and 100 x sqrt(sum of d^2) / area, where d is the distance
+    in pixels from a wrong pixel to the true region that it was assigned to.
+    """
     by_area = np.lexsort((-table.area, table.found))  # ties go to the lower true label
     largest = by_area[np.unique(table.found[by_area], return_index=True)[1]]
     actual = _number(true, table.true_values, np.arange(len(table.true_values)) + 1, valid)

@@ -31,7 +31,17 @@ def evaluate(
     listener: Listener,
     partial: bool | None = None,
 ) -> Evaluation:
-    """Take every measure that the truth and the source images allow."""
+    """Take every measure that the truth and the source images allow. Nothing is written.
+
+    Args:
+        out: A run, or a folder of label images from any tool.
+        truth: A folder with a file for each image, or one file.
+        sources: A folder of the images that were segmented. A run knows its own.
+        jobs: How many images are scored at once. None is one for each core.
+        listener: Hears of the progress, and of what is left out.
+        partial: Whether what the truth leaves out is unknown. None takes it for background, but
+            raises UsageError if the truth looks partial.
+    """
     run = open_run(out, listener)
     cases = [run_case([out], [record]) for record in run.finished] if run else folder_cases(out)
     if not cases:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from segtool.errors import ImageError, UsageError
-from segtool.evaluation.overlap import overlap_table
+from segtool.evaluation.overlap import MATCHING_IOU, overlap_table
 from segtool.evaluation.scores import Score
 from segtool.images.formats import looks_like_image
 from segtool.images.labels import read_labels
@@ -52,7 +52,7 @@ def score_linked(linked: AnyLabels, truth: AnyLabels) -> Score:
         for frames_of, values in ((found_in, table.found_values), (true_in, table.true_values)):
             for number in values[values != 0].tolist():
                 frames_of[number].append(frame)
-        is_match = table.iou > 0.5
+        is_match = table.iou > MATCHING_IOU
         pairs = table.found_values[table.found[is_match]], table.true_values[table.true[is_match]]
         for number, of in zip(*(values.tolist() for values in pairs), strict=True):
             if number and of:

@@ -113,7 +113,10 @@ def _search(
     reached_from: WideIndices,
     queue: WideIndices,
 ) -> int:
-    """Search breadth first for a free found pixel. Returns the queue's length; it is the last."""
+    """Search breadth first for a free found pixel, along alternating paths from `true`.
+
+    Returns the length of the queue, whose last entry is that pixel, or 0 if there is none.
+    """
     head = length = 0
     while True:
         top, bottom = _rows_near(graph, true, half_widths)

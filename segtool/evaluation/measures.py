@@ -23,7 +23,17 @@ def score(
     discrepancy: bool = False,
     valid: Mask | None = None,
 ) -> Score:
-    """Compare H x W labels with their truth. Pixels outside `valid` count in no measure."""
+    """Compare labels with their truth, by the BSDS500 benchmark's measures and by object F1.
+
+    The benchmark is that of Arbelaez, Maire, Fowlkes and Malik (2011).
+
+    Args:
+        labels: H x W, of any integers.
+        truth: Of the same size.
+        boundaries: Whether to take boundary precision and recall too.
+        discrepancy: Whether to take Fahad and Morris's D-PE and ND too.
+        valid: H x W. Pixels where it is false count in no measure.
+    """
     _check_size(labels, truth)
     kept = ... if valid is None else valid
     tables = [overlap.overlap_table(labels[kept], true[kept]) for true in truth.labels]

@@ -27,12 +27,12 @@ class PlaneResult(NamedTuple):
 
 
 def is_crossed(marked: Array, area: Array) -> Mask:
-    """Whether so many marked pixels are a stroke into a region, and no mere graze."""
+    """Whether `marked` pixels of a region of `area` pixels are a stroke into it, not a graze."""
     return np.asarray(marked >= np.maximum(np.sqrt(area) / 2, 1))
 
 
 def score_partial(found: PlaneResult, marks: Marks, valid: Mask | None = None) -> Score:
-    """A found object counts only where the truth speaks: within outlines, or on background."""
+    """Score against partial truth. An object can be false only in an outline or on background."""
     kept = ... if valid is None else valid
     table = overlap_table(found.labels[kept], marks.objects()[kept])
     means = {"regions": float(len(table.found_values))}
@@ -70,8 +70,8 @@ def score_classes(found: PlaneResult, marks: Marks) -> Score:
 def is_sketched(marks: Marks, valid: Mask | None = None) -> bool:
     """Whether the file itself shows that it is partial.
 
-    Nobody marks the background, or a class by strokes, and means most of the image to be
-    background as well.
+    It does if it marks background, or has class strokes and no outline, and yet leaves more of the
+    image unmarked than those cover.
     """
     areas = np.bincount(marks.kinds[marks.shapes[... if valid is None else valid]].ravel(), None, 5)
     is_marked = areas[GROUND] or (areas[CLASS_STROKE] and not areas[OUTLINE])

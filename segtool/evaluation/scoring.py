@@ -87,7 +87,7 @@ def _score_case(case: Case, discrepancy: bool) -> tuple[list[Score], list[bool]]
         for role, other in (("truth", truths), ("image", image.pixels if image else None)):
             if other is not None and len(other) != len(planes):
                 raise ImageError(f"the {role} has {len(other)} planes, not {len(planes)}.")
-        found = [_found(case, labels, record, at) for at, labels in enumerate(planes)]
+        found = [_plane_result(case, labels, record, at) for at, labels in enumerate(planes)]
         scores.append(
             pool(
                 _score_plane(case, each, index, truths, image, discrepancy)
@@ -107,11 +107,11 @@ def _may_be_partial(case: Case, truth: Truth) -> bool:
     return case.partial is None and not truth.labels[0].all() and bool(truth.marks.shapes.any())
 
 
-def _found(case: Case, labels: AnyLabels, record: Record | None, plane: int) -> PlaneResult:
+def _plane_result(case: Case, labels: AnyLabels, record: Record | None, plane: int) -> PlaneResult:
     if record is None:
         # Another tool's 0 is its background, as far as partial truth is concerned.
         return PlaneResult(labels, [0] if case.partial and not case.zero_is_no_data else None)
-    background = record.background[plane] if record.background else None
+    background = record.plane_background(plane)
     classes = record.classes[plane] if record.classes else ()
     return PlaneResult(labels, background, record.class_names, classes)
 

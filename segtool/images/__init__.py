@@ -1,1 +1,1 @@
-"""Decode a file into pixels, a mask and metadata."""
+"""Decode a file into pixels, a mask and metadata. Start at `read.py`."""

@@ -15,7 +15,7 @@ _SAMPLED_WINDOWS, _SAMPLED_SIDE = 8, 128
 
 
 def judge_alpha(image: Image, alpha: Alpha) -> tuple[bool, tuple[str, ...]]:
-    """Whether the band is to be read as data, and a note unless its values leave no doubt."""
+    """Whether the band is to be read as data, and a note for the user if that is in doubt."""
     sample, tagged = _sample(image), f"band {alpha.band + 1} is tagged as alpha"
     if not _looks_transparent(sample, alpha):
         return True, (
@@ -52,7 +52,10 @@ def _looks_transparent(sample: Array, alpha: Alpha) -> bool:
 
 
 def _count_rough(band: Array, opaque: float) -> int:
-    """The partly opaque values that stand out from two such neighbours, as no soft edge does."""
+    """Count the partly opaque values that are peaks or dips between two others.
+
+    A soft edge has none, since it only rises or falls.
+    """
     is_partial = (band > 0) & (band < opaque)
     inner = np.flatnonzero(is_partial[:-2] & is_partial[1:-1] & is_partial[2:])
     before, value, after = (band[inner + step].astype(np.float64) for step in range(3))

@@ -24,7 +24,7 @@ type Measure = tuple[Any, str]  # a number, perhaps as text or None, and its uni
 
 
 class Calibration(NamedTuple):
-    """The fields of a header that have these names."""
+    """The size of a pixel and the steps between planes, as in a `Header`."""
 
     pixel_size: PixelSize | None = None
     z_spacing: float | None = None

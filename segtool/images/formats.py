@@ -67,7 +67,7 @@ def envi_header(path: str) -> str | None:
 
 
 def first_bytes(path: str | Path, count: int = SIGNATURE_LENGTH) -> bytes:
-    """None of a pipe or a device, where reading could wait for ever. Raises OSError."""
+    """A file's start. Empty for a pipe or a device, which could block for ever. Raises OSError."""
     if not stat.S_ISREG(os.stat(path).st_mode):
         return b""
     with open(path, "rb") as file:

@@ -61,7 +61,7 @@ def open_dataset(path: Path, format_name: str) -> Any:
 
 
 def _as_vrt_source(path: str) -> str:
-    """A name under which GDAL cannot take the file for a description of a web service."""
+    """A source's name with its driver fixed, so GDAL cannot read it as a web service's address."""
     format_name = file_format(path)
     if format_name not in DRIVERS or format_name == "vrt" or "?" in path:
         raise ImageError(f"it names {path}, which segtool does not read as part of a VRT.")
@@ -88,7 +88,7 @@ def _check_sidecars(path: str) -> None:
 
 
 def _check_envi_length(path: Path, dataset: Any) -> None:
-    """GDAL reads zeros past the end."""
+    """Refuse a file that is cut short, which GDAL would fill up with zeros."""
     import numpy as np
 
     stated = dataset.tags(ns="ENVI")

@@ -24,7 +24,7 @@ _LARGEST_BLOCK_BYTES = 2**28
 
 
 class GdalImage(Image):
-    """With `keep_indices`, a palette is not applied."""
+    """An image that GDAL decodes. With `keep_indices`, a palette is not applied."""
 
     def __init__(self, path: Path, format_name: str, keep_indices: bool) -> None:
         self._lock = threading.Lock()
@@ -85,7 +85,7 @@ class GdalImage(Image):
         return tuple((span.start, span.stop) for span in self.spans(rows, columns))
 
     def valid(self, pixels: Array, rows: slice, columns: slice) -> Mask | None:
-        """What the mask and the nodata values leave of a window."""
+        """Which of a window's `pixels` hold data, by the file's mask and its nodata values."""
         masks, values = [], self._dataset.nodatavals
         if self._has_mask:
             window = self._window(rows, columns)

@@ -26,7 +26,10 @@ class PixelSize(NamedTuple):
 
 
 class Alpha(NamedTuple):
-    """A band that its file calls transparency. `doubtful`: writers give data that tag too."""
+    """A band that its file calls transparency.
+
+    It is `doubtful` in a format whose writers also put that tag on a band of data.
+    """
 
     band: int
     kind: Literal["certain", "doubtful", "premultiplied"]
@@ -80,7 +83,7 @@ class Header:
         return {name: int(at) for (name, _), at in zip(self.plane_axes, indices, strict=False)}
 
     def source_position(self, plane: int) -> dict[str, int]:
-        """A plane's `t` and `z`, as far as it has them, as its file counts them."""
+        """A plane's `t` and `z` in its file, leaving out an axis that the file lacks."""
         return source_position(plane, self.plane_axes, self.chosen)
 
     def size_in_words(self) -> str:
@@ -95,7 +98,10 @@ class Image(abc.ABC):
 
     @abc.abstractmethod
     def read(self, plane: int, rows: slice = ALL, columns: slice = ALL) -> Window:
-        """A window of at least one pixel. Do not write to it. Raises ImageError."""
+        """A window of one plane: its pixels, and which of them hold data. Raises ImageError.
+
+        The window must have at least one pixel. The arrays may be shared, so do not write to them.
+        """
 
     def count_frames(self, most: int) -> None:  # noqa: B027 (only a clip needs it)
         """Make the header's number of planes exact, looking no further than so many."""

@@ -7,7 +7,7 @@ from segtool.images.image import Header
 _WORKING_BYTES_PER_PIXEL = 50
 _RESULT_BYTES_PER_PIXEL = 16
 _MOST_BYTES_WITHOUT_STREAMING = 2 * 10**9
-_BANDS_IN_A_PIXEL = 4  # A pixel of more bands counts as several.
+_BANDS_IN_A_PIXEL = 4  # Against the limit, a pixel of more bands counts as several.
 _MOST_STREAMED_BYTES_PER_PIXEL = 512  # A window of a million pixels must fit in memory.
 
 

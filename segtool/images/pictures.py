@@ -34,7 +34,10 @@ _UNEQUAL_FRAMES = "its frames differ in size. Save them as separate files."
 
 
 class PictureImage(DecodedByPlanes):
-    """With `keep_indices`, a palette is not applied. The frames of an animation are planes."""
+    """A JPEG, PNG or the like. The frames of an animation are planes.
+
+    With `keep_indices`, a palette is not applied.
+    """
 
     def __init__(self, path: Path, format_name: str, keep_indices: bool) -> None:
         with contextlib.ExitStack() as on_failure:
@@ -122,7 +125,7 @@ def _mode(picture: ImageFile, frames: int, keep_indices: bool) -> str:
 
 
 def _check_gif_frames(file: BinaryIO, size: tuple[int, int]) -> None:
-    """Pillow makes room for a frame that overhangs the picture before it tells its size."""
+    """Refuse a frame that overhangs the picture. Pillow would allocate for it, however large."""
 
     def palette_length(flags: int) -> int:
         return 3 << ((flags & 7) + 1) if flags & 128 else 0

@@ -23,7 +23,7 @@ type Origin = str | Path | ImageFiles
 
 
 def reading_settings(settings: InputSettings) -> InputSettings:
-    """Equal for any two settings under which an image is read alike."""
+    """The settings without what does not affect decoding, so that they can be a cache's key."""
     numbers = [band for band in settings.bands if isinstance(band, int)]
     # Of the bands, only the last can matter: it may be one that is tagged as alpha.
     last = max(numbers, default=0)
@@ -31,15 +31,18 @@ def reading_settings(settings: InputSettings) -> InputSettings:
 
 
 def read_header(origin: Origin, settings: InputSettings) -> Header:
-    """Without decoding a pixel, so a doubtful alpha band counts as transparency."""
+    """The header, without decoding a pixel. A doubtful alpha band counts as transparency."""
     with _assemble(origin, settings, may_decode=False) as image:
         return image.header
 
 
 def open_image(origin: Origin, settings: InputSettings) -> Image:
-    """An image whose planes are decoded as they are asked for.
+    """An image whose planes are decoded as they are asked for. Close it, or use it in a `with`.
 
-    Unless it is streamable, one plane must be within `input.max_megapixels`.
+    Args:
+        origin: A path, or the files that make up one image: its bands and its mask.
+        settings: A profile's `input`. Unless the image is streamable, one plane must be within its
+            `max_megapixels`.
     """
     return _assemble(origin, settings, may_decode=True)
 

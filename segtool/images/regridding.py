@@ -15,7 +15,7 @@ _PROJECTION_KEYS = (3072, 2048)  # the EPSG codes of a projected and of a geogra
 
 
 def on_grid_of(grid: Header, image: Image, name: str) -> Image:
-    """The image as it is if it has that grid, or else resampled. `name` is for messages."""
+    """The image on the pixel grid of `grid`, resampled if need be. `name` is for messages."""
     own = image.header
     ours, theirs = (each.georeference and each.georeference.transform for each in (grid, own))
     is_same_size = (own.height, own.width) == (grid.height, grid.width)

@@ -45,7 +45,10 @@ class ChosenPlanes(Derived):
 
 
 def with_planes_as(settings: InputSettings, image: Image, *, is_counted: bool) -> Image:
-    """Raises ImageError for too many planes. Until it `is_counted`, a clip may have any number."""
+    """Apply `input.axes` and `input.planes`. Raises ImageError for too many planes, or none.
+
+    A clip's stated length may be wrong, so a choice beyond it fails only once it `is_counted`.
+    """
     if settings.axes != "auto" and image.header.plane_axes:
         image.header = _with_axes_named(image.header, settings.axes.upper())
     if settings.planes != "all":

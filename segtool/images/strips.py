@@ -10,7 +10,7 @@ _STRIP_PIXELS = 1 << 21
 
 
 def row_strips(height: int, width: int) -> list[slice]:
-    """The rows from the top, in multiples of BAND_ROWS. A small image is one strip."""
+    """The rows from the top, in multiples of STRIP_ROWS. A small image is one strip."""
     step = STRIP_ROWS * max(1, _STRIP_PIXELS // (STRIP_ROWS * width))
     return [slice(top, min(top + step, height)) for top in range(0, height, step)]
 

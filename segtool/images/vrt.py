@@ -49,7 +49,7 @@ def checked_vrt(path: str, name_source: Callable[[str], str]) -> str:
 
 
 def vrt_files(path: str) -> list[str]:
-    """The files that a VRT reads, as far as it is sound."""
+    """The files that a VRT reads. For a damaged or refused one, those before the fault."""
     found: list[str] = []
 
     def note(source: str) -> str:

@@ -1,1 +1,1 @@
-"""One writer per output kind. Writers return bytes and never touch the output folder."""
+"""One writer per output kind, each into a buffer or a new file. Start at `render.py`."""

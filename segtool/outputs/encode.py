@@ -5,7 +5,7 @@ import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -34,8 +34,13 @@ _JPEG_OPTIONS = (
 _NODATA_ZERO = (42113, "s", 0, "0", True)
 
 
+def opened(file: File) -> contextlib.AbstractContextManager[BinaryIO]:
+    """For writing. A path must not exist yet, and a buffer stays open afterwards."""
+    return file.open("xb") if isinstance(file, Path) else contextlib.nullcontext(file)
+
+
 def write_chunks(file: File, chunks: Iterable[bytes]) -> None:
-    with file.open("xb") if isinstance(file, Path) else contextlib.nullcontext(file) as stream:
+    with opened(file) as stream:
         stream.writelines(chunks)
 
 
@@ -66,9 +71,17 @@ def write_lossless(
     are_labels: bool = False,
     as_tiff: bool = False,
 ) -> str:
-    """PNG, but TIFF for what PNG cannot hold and the labels of all but pictures.
+    """Write an image's planes, one at a time, and return the suffix of the format chosen.
 
-    Takes one plane at a time. Returns the suffix.
+    That is PNG where it can hold them, and TIFF otherwise.
+
+    Args:
+        file: A buffer, or a path that does not exist yet.
+        image: The source, whose size, plane order, pixel size and georeference are kept.
+        planes: For each plane, a function that gives its rows.
+        are_labels: Whether 0 means no data. Labels are PNG only if the source is an everyday
+            picture.
+        as_tiff: Never write PNG.
     """
     height, width, _ = image.shape
     place = image.header.georeference

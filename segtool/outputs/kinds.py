@@ -17,7 +17,7 @@ KINDS = (
     *("labels", "overlay", "mean", "atoms", "edges", "strength", "regions", "polygons"),
     *("objects", "cutout", "rois", "linked", "classes"),
 )
-# These do not ask a profile that does not judge the background to have it judged.
+# These need no background. For any other kind, a profile without a model runs `default` to find it.
 KINDS_WITHOUT_BACKGROUND = ("labels", "overlay", "mean", "atoms", "edges", "strength", "linked")
 # These are painted on the whole image at once, so it cannot be streamed.
 WHOLE_IMAGE_KINDS = ("edges", "strength")

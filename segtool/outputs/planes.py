@@ -40,7 +40,7 @@ class StackedPlane(Protocol):
 
     @property
     def position(self) -> dict[str, int]:
-        """Its `t` and `z`, as far as it has them."""
+        """Its `t` and `z`, leaving out an axis that the stack lacks."""
 
     @property
     def read_linked(self) -> Callable[[], Array] | None:
@@ -64,7 +64,7 @@ def classes_by_label(result: LabelPlane) -> dict[int, str]:
 
 
 def slice_and_time(plane: int, header: Header) -> tuple[int, int]:
-    """A plane's place in the source file, on which outlines are dropped.
+    """A plane's Z and T in the source file, from 0, for outlines that are opened on that file.
 
     QuPath and ImageJ know only Z and T, so every other kind of plane counts as Z.
     """

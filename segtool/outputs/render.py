@@ -39,9 +39,15 @@ def render(
     profile: Profile | None = None,
     path: Path | None = None,
 ) -> Output:
-    """One output of an image, from one result per plane: as bytes, or in a new file at `path`.
+    """Make one output of an image.
 
-    The profile gives the polygons' simplification, and the bands that pictures show.
+    Args:
+        kind: One of `kinds.KINDS`.
+        image: The source.
+        results: One for each of its planes.
+        profile: Gives the polygons' simplification and the bands that pictures show. None is
+            `default`.
+        path: A new file to write. Without one, the output is returned as bytes.
     """
     writer = getattr(importlib.import_module(f"segtool.outputs.{_MODULES[kind]}"), f"write_{kind}")
     buffer = io.BytesIO()

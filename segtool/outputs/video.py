@@ -5,15 +5,13 @@ core, and put in a Matroska container (RFC 9559). OpenCV's writer takes eight ti
 is far more than segmenting does, prints to the terminal, and crops frames of an odd size.
 """
 
-import contextlib
 import struct
 from collections.abc import Iterable
-from pathlib import Path
 
 import cv2
 import imagecodecs
 
-from segtool.outputs.encode import File
+from segtool.outputs.encode import File, opened
 from segtool.pipelines.runner import StageRunner
 from segtool.structures.arrays import Array
 
@@ -64,7 +62,7 @@ def write_webm(
     step = 1000 * max(interval or _USUAL_INTERVAL, _SHORTEST_INTERVAL)
     kind = _elements(DocType=b"webm", DocTypeVersion=2, DocTypeReadVersion=2)
     frames, cues = StageRunner(threads=max(cv2.getNumThreads(), 1)).stream(_key_frame, pictures), []
-    with file.open("xb") if isinstance(file, Path) else contextlib.nullcontext(file) as stream:
+    with opened(file) as stream:
         start = stream.write(_elements(EBML=kind, Segment=b""))  # Places count from here.
         stream.write(_description(size, step, frames=0, cues_at=0))
         for index, frame in enumerate(frames):

@@ -29,11 +29,50 @@ def segment(
     overrides: Mapping[str, object] | None = None,
     mask: ArrayLike | None = None,
 ) -> Segmentation:
-    """Split an H x W or H x W x bands array into regions. Three bands are R, G and B.
+    """Split an image into its natural regions.
 
-    `profile` is a built-in name or a path, and `overrides` maps dotted keys to values, as in
-    `{"merge.detail": 0.7}`. `mask` is H x W and true where there is data. NaN, infinity and the
-    masked values of a masked array are no data too.
+    The default profile cuts the image into small atoms, and merges them until all neighbours are
+    distinct, after Tan and Yung, "Merging toward natural clusters" (2009). A fitted model judges
+    what is distinct. The first call after installing compiles the kernels that it needs.
+
+    Args:
+        array: H x W or H x W x bands, of any real type and range. Three bands are R, G and B.
+        profile: A built-in name, as `segtool profiles` lists them, or the path of a YAML file.
+        overrides: Settings by dotted key, as `--set` takes them. Sizes are in pixels.
+        mask: H x W, true where there is data. NaN, infinity, the masked values of a masked array
+            and the value `input.nodata` are no data too.
+
+    Returns:
+        The labels, which of them are background, and the merges that lead to other cuts.
+
+    Raises:
+        ImageError: The array or the mask has the wrong shape or type, or does not suit the profile.
+        ProfileError: The profile or an override is invalid.
+
+    Examples:
+        Two squares on a dark ground are three regions, of which two are objects:
+
+        >>> import numpy as np
+        >>> import segtool
+        >>> image = np.full((80, 120), 30, np.uint8)
+        >>> image[20:50, 15:45], image[30:60, 70:100] = 220, 140
+        >>> result = segtool.segment(image)
+        >>> result
+        <Segmentation of 120 x 80 pixels: 3 regions>
+        >>> result.object_count
+        2
+
+        Another method, told how many regions to leave:
+
+        >>> segtool.segment(image, "graph", {"regions": 2}).regions
+        2
+
+        Pixels outside the mask get the label 0:
+
+        >>> has_data = np.ones(image.shape, bool)
+        >>> has_data[:, :3] = False
+        >>> segtool.segment(image, mask=has_data).labels[0, :6].tolist()
+        [0, 0, 0, 1, 1, 1]
     """
     pixels = np.asarray(array)
     if pixels.ndim not in (2, 3) or pixels.size == 0 or pixels.dtype.kind not in "buif":
@@ -70,8 +109,13 @@ def segment_plane(
 ) -> Segmentation:
     """Segment one plane. Of a streamed one, a watershed profile holds only a few tiles at once.
 
-    One `cache` for many profiles on one plane computes the stages that they share once.
-    `progress` hears how many tiles are done, and of how many.
+    Args:
+        plane: An `ArrayPlane`, or one from `Image.plane`. Its values are the file's own.
+        profile: From `load_profile`.
+        cache: Give one dictionary, empty at first, to calls with several profiles on one plane. The
+            stages that they share are then computed once.
+        threads: How many tiles or strips may be worked on at once.
+        progress: Is told how many tiles are done, and of how many.
     """
 
     def mapped() -> WindowedImage:
@@ -83,12 +127,12 @@ def segment_plane(
 
 
 def judging_profile() -> LearnedProfile:
-    """The profile that judges the background for those that do not."""
+    """`default`, which finds the background for profiles that have no model to do so."""
     return cast(LearnedProfile, _builtin())
 
 
 def segment_image(image: WindowedImage, profile: Profile, runner: StageRunner) -> Segmentation:
-    """Segment a plane whose range is already mapped."""
+    """Segment an image that is already in 8 bits, and cut it at any `regions` or `region_size`."""
     uncut = msgspec.structs.replace(profile, regions=None, region_size=None)
     result = runner.shared("tree", uncut, lambda: _run_pipeline(image, uncut, runner))
     if result.background is None:

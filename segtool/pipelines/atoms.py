@@ -44,6 +44,8 @@ class AtomSettings:
 
 
 class AtomGraph(NamedTuple):
+    """An image's atoms, and their region adjacency graph."""
+
     atoms: Labels | TiledLabels
     graph: RegionGraph
 
@@ -70,6 +72,7 @@ class AtomCues(NamedTuple):
 
 
 def window_atom_graph(window: WorkingImage, atom_settings: AtomSettings) -> AtomGraph:
+    """Oversegment a window, and give the graph of its atoms all that merging needs."""
     found = oversegment(window, atom_settings)
     if atom_settings.edge_network is None:
         graph = build_region_graph(found.atoms, found.atom_count, found.image, found.boundaries)
@@ -80,6 +83,7 @@ def window_atom_graph(window: WorkingImage, atom_settings: AtomSettings) -> Atom
 
 
 def oversegment(window: WorkingImage, atom_settings: AtomSettings) -> Oversegmentation:
+    """Find a window's atoms and their reliable edges (Tan and Yung, sections 3 to 4.3)."""
     filled = fill_no_data(window.pixels, window.valid)
     image = np.ascontiguousarray(np.pad(filled, ((1, 1), (1, 1), (0, 0)), "edge"))
     maps = None
@@ -115,6 +119,7 @@ def oversegment(window: WorkingImage, atom_settings: AtomSettings) -> Oversegmen
 
 
 def gather_cues(found: Oversegmentation, colour_axes: Floats) -> AtomCues:
+    """The channels, the atoms' cues and the edges' features that the learned predicate needs."""
     channels = pixel_channels(found.image, colour_axes, found.gradient)
     graph = build_region_graph(found.atoms, found.atom_count, found.image, found.boundaries)
     graph = with_region_cues(graph, found.atoms, found, channels, origin=(0, 0))
@@ -127,6 +132,7 @@ def gather_cues(found: Oversegmentation, colour_axes: Floats) -> AtomCues:
 
 
 def score_edges(edges: EdgeDescription, network: Network) -> Floats:
+    """Each edge's cues, with the strength that the edge network gives it."""
     return with_strength(edges.cues, logits(network, edges.features))
 
 
@@ -137,6 +143,7 @@ def with_region_cues(
     channels: Floats,
     origin: tuple[int, int],
 ) -> RegionGraph:
+    """The graph with the cues and moments of `labels`, whose first pixel lies at `origin`."""
     cues, moments = sum_region_cues(labels, len(graph.area) - 1, channels, origin)
     if found.maps is not None:
         add_map_sums(labels, found.maps, cues)
@@ -149,7 +156,10 @@ def with_region_cues(
 def with_edges(
     graph: RegionGraph, evidence: EdgeEvidence, cues: Floats | None, edges: Indices | None = None
 ) -> RegionGraph:
-    """Turn means along edges into sums. `edges` names each boundary's edge, if they differ."""
+    """The graph with sums along its boundaries, from the means in `evidence` and `cues`.
+
+    `edges` is needed if the boundaries are pieces of edges, as in a tile: it has each one's edge.
+    """
     which = slice(None) if edges is None else edges
     length = graph.length.astype(np.float32)
     graph = graph._replace(

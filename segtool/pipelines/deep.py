@@ -1,5 +1,6 @@
-"""The profile `deep`: `default` makes the merges that it is sure of, and the rest are judged with
-cues from a pretrained network as well.
+"""The profile `deep`, which adds cues from a pretrained network.
+
+`default` makes the merges that it is sure of, and only the rest are judged with those cues.
 """
 
 import functools
@@ -29,8 +30,8 @@ from segtool.structures.region_graph import RegionGraph, sum_outlines
 from segtool.structures.tiled_labels import Tile, TiledLabels
 
 SURELY_ALIKE = 0.1  # the chance of being distinct under which a pair merges without the patches
-# Pixels along a patch's side, at the working size. In between, a scene has about
-# `DeepNetworks.patches`.
+# The side of a patch, in pixels at the working size. A scene's is chosen to give it about
+# `DeepNetworks.patches`, within these limits.
 FIELD_PITCH, SCENE_PITCHES = 14, (4, 23)
 MARGIN = 2  # patches that a window sees beyond its own part of a large image
 
@@ -55,7 +56,10 @@ def check_bands(image: WindowedImage) -> None:
 
 
 def needs_patches(model: Model, is_scene: bool) -> bool:
-    """The built-in networks know only photographs, so they leave fields of objects to `default`."""
+    """Whether this image is judged with patch cues.
+
+    The built-in networks know only photographs, so a field of objects needs a trained model.
+    """
     deep = model.deep
     return bool(deep and (is_scene or deep.fields or deep.background or model.classifier))
 
@@ -72,6 +76,7 @@ def for_patches(model: Model, is_scene: bool) -> Model:
 
 
 def patch_pitch(shape: tuple[int, int], patches: int, is_scene: bool) -> float:
+    """The side of a patch in pixels, for an image of this shape. A scene gets about `patches`."""
     even = math.sqrt(math.prod(shape) / patches)
     return min(max(even, SCENE_PITCHES[0]), SCENE_PITCHES[1]) if is_scene else FIELD_PITCH
 
@@ -83,7 +88,11 @@ def patch_grid(shape: tuple[int, int], pitch: float) -> tuple[int, int]:
 def find_patches(
     image: WindowedImage, model: Model, is_scene: bool, runner: StageRunner, key: Hashable = None
 ) -> Patches:
-    """Attention costs the square of the patches, so an image of many is seen in windows."""
+    """Plan the windows in which the pretrained network sees an image. It runs on demand.
+
+    Attention costs the square of the number of patches, so a large image is seen in several
+    windows. With the runner's cache, their maps are kept for other profiles with the same `key`.
+    """
     deep = model.deep
     assert deep is not None
     pitch = patch_pitch(image.shape, deep.patches, is_scene)
@@ -115,7 +124,10 @@ def merge_with_patches(
     detail: float,
     min_size: int,
 ) -> tuple[MergeTree, RegionGraph]:
-    """As `merge_by_distinctness`. The `second` network takes patch cues."""
+    """As `merge_by_distinctness`, in two rounds.
+
+    The `first` network makes the sure merges. The `second`, which takes patch cues, makes the rest.
+    """
     atom_pairs, merger = atom_graph.graph.ends.copy(), Merger(atom_graph.graph)
     merge_surely_alike(merger, first, min(1 - detail, SURELY_ALIKE), min_size)
     graph, _ = _hand_over(atom_graph.atoms, merger, patches)
@@ -125,7 +137,7 @@ def merge_with_patches(
     return _grafted(merger.tree(0), later._replace(pairs=atom_pairs[boundaries])), regions
 
 
-def describe_by_patches(atom_graph: AtomGraph, patches: Patches, model: Model) -> AtomGraph:
+def graph_with_patch_cues(atom_graph: AtomGraph, patches: Patches, model: Model) -> AtomGraph:
     """The regions that are left for the patches to judge, with their cues. The graph is used up."""
     assert isinstance(atom_graph.atoms, np.ndarray)
     merger = Merger(atom_graph.graph)
@@ -161,7 +173,7 @@ def _hand_over(
 
 
 def _finder(keys: Array) -> Callable[[Array], Array]:
-    """From some of these keys to their places among them."""
+    """A function that gives the index in `keys` of each key that it is passed."""
     order = np.argsort(keys)
     return lambda wanted: order[np.searchsorted(keys, wanted, sorter=order)]
 

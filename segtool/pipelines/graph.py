@@ -30,6 +30,10 @@ from segtool.structures.region_graph import RegionGraph, build_region_graph
 def segment_by_graph(
     image: WorkingImage, profile: GraphProfile | GraphSrmProfile, runner: StageRunner
 ) -> Segmentation:
+    """Fahad and Morris's steps 0 to 7 and, for `graph-srm`, step 8.
+
+    The components of step 7 are the result's atoms.
+    """
     _check_size(image)
 
     def components() -> tuple[Labels, RegionGraph]:
@@ -54,6 +58,7 @@ def segment_by_graph(
 
 
 def segment_by_srm(image: WorkingImage, profile: SrmProfile) -> Segmentation:
+    """Nock and Nielsen's statistical region merging. Its regions are the result's atoms."""
     _check_size(image)
     ids = merge_pixels(
         image.pixels, image.valid, _bound(image, profile.srm.q), profile.smallest_region

@@ -1,4 +1,4 @@
-"""The default method: describe the atoms, then merge until a model finds all of them distinct."""
+"""The default method: find the atoms, then merge until a model finds all of them distinct."""
 
 import math
 
@@ -29,6 +29,7 @@ SCENE_ODDS = 0.72
 def segment_by_model(
     image: WindowedImage, profile: LearnedProfile, runner: StageRunner
 ) -> Segmentation:
+    """Resize the image to suit the model, merge its atoms, and fit the result to the full size."""
     model = load_model(profile.merge.model)
     if model.deep:
         deep.check_bands(image)
@@ -65,7 +66,7 @@ def segment_by_model(
 def find_scale(
     image: WindowedImage, profile: LearnedProfile, model: Model, runner: StageRunner
 ) -> tuple[Rescaling, AtomSettings]:
-    """The image at its working size, and how to describe it there.
+    """The image at its working size, and how to find its atoms there.
 
     Neither depends on `merge.detail` or `min_size`, so those change a result smoothly.
     """

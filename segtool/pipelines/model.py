@@ -52,7 +52,7 @@ _FORMAT_1_NAMES = {
 
 
 def load_model(name: str) -> Model:
-    """`name` is a built-in model's, or a path."""
+    """The built-in model of this name, or the model file at this path. Raises ProfileError."""
     return _builtin(name) if name in builtin_models() else _load(name)
 
 
@@ -74,6 +74,7 @@ def _builtin(name: str) -> Model:
 
 
 def model_bytes(model: Model) -> bytes:
+    """The content of a model file. `model.fields` is not stored."""
     arrays: dict[str, Any] = {} if model.deep is None else _deep_arrays(model.deep)
     parts = {part: (getattr(model, part), features) for part, features in _FEATURES.items()}
     if classifier := model.classifier:

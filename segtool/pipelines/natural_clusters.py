@@ -1,4 +1,4 @@
-"""Tan and Yung's method: describe the atoms, then merge them until all neighbours are distinct."""
+"""Tan and Yung's method: find the atoms, then merge them until all neighbours are distinct."""
 
 import math
 
@@ -19,6 +19,7 @@ GROWN_SIZE = 5  # pixels. From there on, merging in order leaves less variance t
 def segment_by_criterion(
     image: WindowedImage, profile: C1Profile | C2Profile, runner: StageRunner
 ) -> Segmentation:
+    """Merge by the paper's criterion C1 (section 5.1) or C2 (section 5.2), at the full size."""
     atom_settings = AtomSettings(
         profile.watershed, profile.edges, grown_to=_grown_size(image, profile)
     )
@@ -40,7 +41,10 @@ def segment_by_criterion(
 
 
 def _grown_size(image: WindowedImage, profile: C1Profile | C2Profile) -> int | None:
-    """The smallest atom. The mean is twice that, so a huge image's stay within their quota."""
+    """The area to which atoms are grown, in pixels, or None for a watershed.
+
+    Their mean is about twice that, so a huge image gets a size that leaves about MOST_ATOMS.
+    """
     if profile.merge.atoms != "grown":
         return None
     size = min(max(profile.smallest_region, 2), GROWN_SIZE)

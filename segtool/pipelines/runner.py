@@ -30,28 +30,25 @@ class StageRunner:
         return cast(Result, self.cache[stage][1])
 
     def map[Item, Result](
-        self, function: Callable[[Item], Result], items: Iterable[Item]
+        self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None
     ) -> Iterator[Result]:
         """Results in order. Kernels release the interpreter's lock, so threads use every core."""
         if self.threads == 1:
             yield from map(function, items)
             return
         with ThreadPoolExecutor(self.threads) as pool:
-            yield from pool.map(function, items)
+            yield from pool.map(function, items, buffersize=ahead)
 
     def stream[Item, Result](
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         """As `map`, but it takes only a few items ahead of the result that is being used."""
-        if self.threads == 1:
-            yield from map(function, items)
-            return
-        with ThreadPoolExecutor(self.threads) as pool:
-            yield from pool.map(function, items, buffersize=2 * self.threads)
+        return self.map(function, items, ahead=2 * self.threads)
 
     def over_tiles[Item, Result](
         self, function: Callable[[Item], Result], tiles: Sequence[Item]
     ) -> Iterator[Result]:
+        """As `map`, and it reports the progress."""
         for done, result in enumerate(self.map(function, tiles), 1):
             if self.progress is not None and len(tiles) > 1:
                 self.progress(done, len(tiles))

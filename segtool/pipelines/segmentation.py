@@ -33,15 +33,50 @@ class AtomClasses(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Segmentation:
-    """An image's atoms, the order in which they merge, and where to stop."""
+    """An image's regions: its atoms, the order in which they merge, and where to stop.
+
+    Atoms are the small regions that a method starts from. Label images are made when they are first
+    read, and each `*_rows` method gives some rows of one without making all of it.
+
+    Attributes:
+        t0: The threshold of Tan and Yung's eq. 8 at which C1 or C2 stopped, or else None.
+        notes: Anything unusual about the stop, in words for the user.
+        scale: The length of the image at its working size, over its full length.
+
+    Examples:
+        >>> import numpy as np
+        >>> import segtool
+        >>> image = np.full((80, 120), 30, np.uint8)
+        >>> image[20:50, 15:45], image[30:60, 70:100] = 220, 140
+        >>> result = segtool.segment(image)
+
+        The labels of the ground and of each square, and whether each is background:
+
+        >>> labels = result.labels[[0, 35, 45], [0, 30, 85]]
+        >>> labels.tolist()
+        [1, 2, 3]
+        >>> result.is_background[labels].tolist()
+        [True, False, False]
+
+        Each object's area, to the nearest hundred pixels:
+
+        >>> _, areas = np.unique(result.objects[result.objects > 0], return_counts=True)
+        >>> areas.round(-2).tolist()
+        [900, 900]
+
+        A coarser cut needs no new segmentation:
+
+        >>> np.unique(result.cut(2)).tolist()
+        [1, 2]
+    """
 
     atom_image: Labels | TiledLabels
     tree: MergeTree
     reliable: Mask | None = None  # of each boundary between atoms, in the order of their ends
     t0: float | None = None
     notes: tuple[str, ...] = ()
-    scale: float = 1.0  # the working size over the full size
-    # A method that does not judge the background names a result that does, to be made if needed.
+    scale: float = 1.0
+    # A method without a model gives a function here, which runs `default` if the answer is needed.
     background: Background | Callable[[], Segmentation] | None = None
     atom_classes: AtomClasses | None = None
 
@@ -57,11 +92,15 @@ class Segmentation:
 
     @cached_property
     def labels(self) -> Labels:
-        """H x W: 1..N by first pixel in raster order, and 0 for no data."""
+        """H x W int32: 1..N by first pixel in raster order, and 0 for no data.
+
+        Each region is one 4-connected piece.
+        """
         return self.label_rows(slice(None))
 
     @cached_property
     def atoms(self) -> Labels:
+        """The labels before any merge."""
         return self.atom_rows(slice(None))
 
     @cached_property
@@ -71,7 +110,10 @@ class Segmentation:
 
     @cached_property
     def is_background(self) -> Mask:
-        """For each label, from 0: whether most of its pixels were judged to be background."""
+        """For each label, from 0: whether most of its pixels were judged to be background.
+
+        For a profile without a model, the first use of this or of `objects` runs `default`.
+        """
         background = self.background
         assert background is not None
         if not isinstance(background, Background):
@@ -84,7 +126,7 @@ class Segmentation:
         return isinstance(self.background, Background) or "is_background" in vars(self)
 
     def votes_on(self, other_rows: Callable[[slice], Labels]) -> Background:
-        """Lend this result's background to other labels of the same image."""
+        """Count this result's background under other labels of the same image, given by rows."""
         votes, step = np.zeros(1, np.int64), _STRIP_PIXELS // self.shape[1] + 1
         signs = np.where(self.is_background, 1.0, -1.0)
         for top in range(0, self.shape[0], step):
@@ -98,6 +140,7 @@ class Segmentation:
 
     @property
     def object_count(self) -> int:
+        """The number of regions that are not background."""
         return self.regions - int(self.is_background.sum())
 
     @property
@@ -117,7 +160,7 @@ class Segmentation:
 
     @property
     def class_areas(self) -> tuple[int, ...]:
-        """The pixels of each class."""
+        """The area of each class in pixels, in the order of `class_names`."""
         if self.atom_classes is None:
             return ()
         names, _, area = self.atom_classes
@@ -152,15 +195,20 @@ class Segmentation:
 
     @property
     def regions(self) -> int:
+        """The number of regions, which is the highest label."""
         return self.tree.atoms - self.tree.stop
 
     def cut(self, regions: int) -> Labels:
-        """The labels at this many regions, or as near as the atoms and no data allow."""
+        """The labels at this many regions, or as near as the atoms, `min_size` and no data allow.
+
+        Cuts nest: each region of a finer one lies within one region of a coarser one.
+        """
         if not isinstance(regions, int | np.integer) or regions < 1:
             raise UsageError(f"cut needs a whole number of regions from 1 up, not {regions!r}.")
         return self.stopped_at(int(regions)).labels
 
     def stopped_at(self, regions: int) -> Segmentation:
+        """As `cut`, but a whole result. Its `notes` say so if the number could not be reached."""
         stop = self.tree.merges_for(regions)
         found, notes = self.tree.atoms - stop, ()
         if found == regions:
@@ -172,12 +220,20 @@ class Segmentation:
         return replace(self, tree=self.tree._replace(stop=stop), t0=None, notes=(note,))
 
     def strength(self) -> Floats:
-        """On each boundary, the highest cost up to its merge, on a log scale from 0 to 1."""
+        """H x W float32: how late each boundary between atoms is merged away, from 0 to 1.
+
+        That is the highest cost of any merge up to its own, on a log scale. A boundary is drawn on
+        the pixels to its left and above it, and other pixels are 0.
+        """
         highest = np.log1p(np.maximum.accumulate(self.tree.costs))
         scaled = highest / max(highest.max(initial=0), np.finfo(np.float32).tiny)
         return self._paint(scaled[self.tree.joined_by(self._boundaries.ends)])
 
     def reliable_edges(self) -> Mask:
+        """H x W: true along the edges that Tan and Yung's section 4.2 finds reliable.
+
+        They are drawn as in `strength`. Raises UsageError for a profile without a watershed.
+        """
         if self.reliable is None:
             raise UsageError("Only the watershed profiles label reliable edges.")
         return self._paint(self.reliable)

@@ -59,6 +59,8 @@ class WindowedImage(Protocol):
 
 @dataclass(frozen=True)
 class WorkingImage:
+    """An image in memory, in 8 bits. `valid` is None if every pixel holds data."""
+
     pixels: Bytes  # H x W x bands
     valid: Mask | None
     constants: ImageConstants
@@ -112,6 +114,8 @@ class ArrayPlane:
 
 @dataclass(frozen=True)
 class MappedPlane:
+    """A plane whose windows are brought to 8 bits as they are read."""
+
     source: Plane
     mapping: RangeMapping
     constants: ImageConstants

@@ -55,7 +55,15 @@ _CUTS = ("regions", "region_size")
 def load_profile(
     name_or_path: str | Path = "default", overrides: Mapping[str, object] | None = None
 ) -> Profile:
-    """Resolve a profile: what it extends, then the profile, then the overrides."""
+    """Resolve a profile: what it extends, then the profile, then the overrides.
+
+    Args:
+        name_or_path: A built-in name, a YAML file, or a folder that holds a profile.yaml.
+        overrides: Values by dotted key, such as `{"merge.detail": 0.7}`, or in nested sections.
+
+    Raises:
+        ProfileError: A setting is wrong. The message names its file and line.
+    """
     pipeline, layers = profile_layers(name_or_path, overrides)
     entries: SettingsLayer = {}
     for layer in layers:

@@ -16,7 +16,10 @@ def plane_slice(setting: str | int) -> slice:
 def source_position(
     plane: int, axes: tuple[tuple[str, int], ...], chosen: tuple[str, int, int]
 ) -> dict[str, int]:
-    """A plane's `t` and `z`, as far as it has them. `axes` and `chosen` are as in a header."""
+    """A plane's `t` and `z` in its file, leaving out an axis that the file lacks.
+
+    `axes` and `chosen` are a `Header`'s `plane_axes` and `chosen`.
+    """
     position, (along, first, step) = {}, chosen
     for name, size in reversed(axes):
         plane, at = divmod(plane, size)

@@ -1,4 +1,7 @@
-"""The settings of each pipeline and their valid ranges. The defaults live in `configs/` alone."""
+"""The settings of each pipeline and their valid ranges.
+
+The defaults live in `configs/` alone, where a comment gives each setting's meaning and unit.
+"""
 
 from typing import Annotated, Literal
 

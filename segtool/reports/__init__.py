@@ -1,1 +1,1 @@
-"""What is made from a whole run: the HTML report, the table and COCO annotations."""
+"""What is made from a whole run: the HTML report, tables, COCO annotations and crops."""

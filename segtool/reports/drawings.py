@@ -64,7 +64,7 @@ def is_about_objects(record: Record) -> bool:
 
 
 def picture_address(picture: Array) -> str:
-    """A picture as a `data:` address, which alone lets a page on disk read its pixels."""
+    """A picture as a `data:` URL. A page opened from disk may read the pixels of no other kind."""
     is_small = picture.shape[0] * picture.shape[1] <= _LARGEST_LOSSLESS
     kind, content = ("png", encode.png(picture)) if is_small else ("jpeg", encode.jpeg(picture))
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
@@ -73,7 +73,10 @@ def picture_address(picture: Array) -> str:
 def draw_regions(
     record: Record, planes: Sequence[LabelPlane], shown: Array, image: Image | None
 ) -> Drawing:
-    """`shown` holds the shown plane's labels, reduced. Measurements are of the full size."""
+    """The summary of all planes, and the detail of the shown one.
+
+    `shown` holds that plane's labels, reduced. Measurements are of the full size.
+    """
     plane = shown_plane(record)
     detail = plane_detail(record, planes[plane], plane, shown, image)
     areas = (
@@ -94,7 +97,7 @@ def plane_detail(
         "area": area.tolist(),
         "means": [[float(f"{mean:.5g}") for mean in band] for band in means.tolist()],
         "bands": _band_names(image.header)[:_MOST_BANDS] if image else [],
-        "background": _background(record, plane),
+        "background": record.plane_background(plane),
         "classes": _classes(record, plane),
         "classNames": record.class_names,
         "classColours": [class_colour(at + 1) for at in range(len(record.class_names))],
@@ -122,7 +125,7 @@ def draw_thumbnail(record: Record, picture: Array, shown: Array, *, outline: boo
     labels = cv2.resize(shown, size, interpolation=cv2.INTER_NEAREST_EXACT)
     if is_about_objects(record):
         small = _with_objects_marked(record, small, labels)
-        if (background := _background(record, shown_plane(record))) and not record.class_names:
+        if (background := record.plane_background(shown_plane(record))) and not record.class_names:
             labels[np.isin(labels, background)] = background[0]  # so no line runs through it
     if outline:
         small = draw_outlines(small, labels, shown_shrunk=len(shown) > _CARD_HEIGHT)
@@ -132,13 +135,16 @@ def draw_thumbnail(record: Record, picture: Array, shown: Array, *, outline: boo
 def draw_truth(
     record: Record, planes: Sequence[LabelPlane], path: Path, header: Header, partial: bool
 ) -> Drawing:
-    """Of several people's truths, the first. Raises ImageError."""
+    """Compare the planes with the truth at `path`. Raises ImageError.
+
+    Of several people's truths, the first is used.
+    """
     given = read_truth_planes(path, header, record.name)
     truths = [truth.labels[0] for truth in given]
     if [truth.shape for truth in truths] != [plane.shape for plane in planes]:
         raise ImageError("the truth is not the size of the image.")
     matches = [
-        _match(np.concatenate(list(label_strips(plane))), truth, _background(record, at))
+        _match(np.concatenate(list(label_strips(plane))), truth, record.plane_background(at))
         for at, (plane, truth) in enumerate(zip(planes, truths, strict=True))
     ]
     if partial:  # Where nothing was drawn, no object is false.
@@ -225,14 +231,10 @@ def _summarise_sizes(record: Record, areas: Iterable[list[int]]) -> dict[str, An
     """Of the objects of all planes, or of their regions where no background was judged."""
     sizes = []
     for plane, area in enumerate(areas):
-        background = {0, *(_background(record, plane) or ())}
+        background = {0, *(record.plane_background(plane) or ())}
         sizes += [size for at, size in enumerate(area) if size and at not in background]
     bins = Counter(int(SIZE_BINS_PER_DECADE * math.log10(size)) for size in sizes)
     return {"size": statistics.median(sizes), "sizes": bins} if sizes else {}
-
-
-def _background(record: Record, plane: int) -> Sequence[int] | None:
-    return record.background[plane] if record.background else None
 
 
 def _classes(record: Record, plane: int) -> Sequence[int]:
@@ -249,7 +251,7 @@ def _with_objects_marked(record: Record, picture: Array, labels: Array) -> Array
     """The background dimmed, and each class tinted."""
     plane = shown_plane(record)
     marked = picture.astype(np.float32)
-    marked[np.isin(labels, _background(record, plane) or ())] *= _BACKGROUND_BRIGHTNESS
+    marked[np.isin(labels, record.plane_background(plane) or ())] *= _BACKGROUND_BRIGHTNESS
     if classes := _classes(record, plane):
         numbers = np.array([*classes, 0]).take(labels, mode="clip")
         for number in set(classes) - {0}:

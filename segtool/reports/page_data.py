@@ -39,29 +39,29 @@ class ReportData(NamedTuple):
         return [self.records[k] for k in keys if k in self.records and k not in self.left_out]
 
 
-def render_page(title: str, contents: ReportData) -> bytes:
-    """`title` is the name of the output folder."""
-    manifest = contents.manifest
-    done = [record for folder in contents.folders for record in contents.done(folder)]
-    images = [_image(contents, name) for name in contents.names]
-    taken = {name for measures in contents.scores.measures.values() for name in measures}
+def render_page(title: str, data: ReportData) -> bytes:
+    """The content of index.html. `title` is the name of the output folder."""
+    manifest = data.manifest
+    done = [record for folder in data.folders for record in data.done(folder)]
+    images = [_image(data, name) for name in data.names]
+    taken = {name for measures in data.scores.measures.values() for name in measures}
     measures = [name for name in DIRECTIONS if name in taken]
-    has_misses = any("missed" in preview.summary for preview in contents.previews.values())
+    has_misses = any("missed" in preview.summary for preview in data.previews.values())
     first = (manifest and manifest.measure) or ("object_f1" if has_misses else "covering")
     report = {
         "varied": manifest.keys if manifest else [],
-        "settings": [_setting(title, contents, each) for each in manifest.settings]
+        "settings": [_setting(title, data, each) for each in manifest.settings]
         if manifest
         else [{}],
         "best": _best_setting(manifest),
         "measures": sorted(measures, key=lambda name: name != first),
         "directions": DIRECTIONS,
-        "pooled": {} if manifest else contents.scores.pooled,
-        "scored": len(contents.scores.measures),
+        "pooled": {} if manifest else data.scores.pooled,
+        "scored": len(data.scores.measures),
         "hasObjects": _count_objects(done) is not None,
         "hasLinked": any(record.linked is not None for record in done),
         "hasStacks": any(record.planes > 1 for record in done),
-        "hasTruth": bool(contents.scores.truths),
+        "hasTruth": bool(data.scores.truths),
         "hasMisses": has_misses,
         "isAboutObjects": any(map(drawings.is_about_objects, done)),
         "sizeBinsPerDecade": drawings.SIZE_BINS_PER_DECADE,
@@ -82,23 +82,23 @@ def render_page(title: str, contents: ReportData) -> bytes:
     return page.encode(errors="backslashreplace")
 
 
-def _image(contents: ReportData, name: str) -> dict[str, Any]:
-    """Its time is that of all settings: whichever came first did the stages that they share."""
-    keys = [(folder, name) for folder in contents.folders]
-    image: dict[str, Any] = {"name": name, "results": [_result(contents, key) for key in keys]}
-    done = [key for key in keys if key in contents.records and key not in contents.left_out]
+def _image(data: ReportData, name: str) -> dict[str, Any]:
+    """One image's results. Its seconds add up all settings, since those share stages."""
+    keys = [(folder, name) for folder in data.folders]
+    image: dict[str, Any] = {"name": name, "results": [_result(data, key) for key in keys]}
+    done = [key for key in keys if key in data.records and key not in data.left_out]
     if done:
-        image["seconds"] = round(sum(contents.records[key].seconds for key in done), 4)
+        image["seconds"] = round(sum(data.records[key].seconds for key in done), 4)
     return image
 
 
-def _result(contents: ReportData, key: ResultKey) -> dict[str, Any]:
-    record, left_out = contents.records.get(key), contents.left_out.get(key)
-    preview = contents.previews[key]
+def _result(data: ReportData, key: ResultKey) -> dict[str, Any]:
+    record, left_out = data.records.get(key), data.left_out.get(key)
+    preview = data.previews[key]
     result: dict[str, Any] = {
         "status": left_out.status if left_out else record.status if record else "absent",
         "files": preview.files,
-        "scores": contents.scores.measures.get(key, {}),
+        "scores": data.scores.measures.get(key, {}),
     }
     if left_out and not (record and record.error):
         return result | {"message": left_out.reason[0].upper() + left_out.reason[1:]}
@@ -135,8 +135,8 @@ def _count_objects(records: list[Record]) -> int | None:
     return sum(filter(None, counts)) if counts and None not in counts else None
 
 
-def _setting(title: str, contents: ReportData, setting: SettingResult) -> dict[str, Any]:
-    done, scores = contents.done(setting.folder), dict(setting.measures)
+def _setting(title: str, data: ReportData, setting: SettingResult) -> dict[str, Any]:
+    done, scores = data.done(setting.folder), dict(setting.measures)
     if _count_objects(done) is not None:
         counts = (fmean(count or 0 for count in record.objects) for record in done)
         scores = {"objects": fmean(counts)} | scores

@@ -70,11 +70,11 @@ class Previews(NamedTuple):
     def folder(self) -> str:
         return f"{self.out}/report/pictures"
 
-    def of_image(self, subjects: Sequence[ImageInRun]) -> list[Preview]:
+    def of_image(self, in_runs: Sequence[ImageInRun]) -> list[Preview]:
         """The previews of one image in each of several runs, which share its decoding."""
         with contextlib.ExitStack() as stack:
             sources = _SourcePictures(stack)
-            return [self._of_result(subject, sources) for subject in subjects]
+            return [self._of_result(in_run, sources) for in_run in in_runs]
 
     def remove_all_but(self, names: set[str]) -> None:
         with contextlib.suppress(FileNotFoundError):
@@ -82,8 +82,8 @@ class Previews(NamedTuple):
                 if REPORT_PICTURE.fullmatch(name):
                     Path(self.folder, name).unlink(missing_ok=True)
 
-    def _of_result(self, subject: ImageInRun, sources: _SourcePictures) -> Preview:
-        out, record, truth = subject
+    def _of_result(self, in_run: ImageInRun, sources: _SourcePictures) -> Preview:
+        out, record, truth = in_run
         if record is None or record.status in ("failed", "pending") or not record.files:
             return Preview({}, {})
         try:

@@ -51,8 +51,8 @@ def write_report(out: Path, listener: Listener) -> Path:
             for folder, preview in zip(folders, row, strict=True)
         }
         records |= {key: each.recounted for key, each in drawn.items() if each.recounted}
-        contents = ReportData(manifest, folders, names, records, left_out, scores, drawn)
-        if message := write_run_file(out, REPORT_PAGE, render_page(out.resolve().name, contents)):
+        data = ReportData(manifest, folders, names, records, left_out, scores, drawn)
+        if message := write_run_file(out, REPORT_PAGE, render_page(out.resolve().name, data)):
             listener.warn(message)
         previews.remove_all_but({name for each in drawn.values() for name in each.files.values()})
     return out / REPORT_PAGE

@@ -24,7 +24,10 @@ class StoredScores(NamedTuple):
 
 
 def read_scores(out: Path, table: str, records: Mapping[ResultKey, Record]) -> StoredScores:
-    """`table` is read only where `scored.json` is lacking, as in folders of version 0.1."""
+    """The scores that still apply to these records.
+
+    The CSV `table` is read only where `scored.json` is lacking, as in folders of version 0.1.
+    """
     if scored := read_scored(out):
         return _of_same_labels(out, scored, records)
     return StoredScores(_newer_than_labels(out / table, records), {}, {})
@@ -66,5 +69,5 @@ def _newer_than_labels(
 
 
 def _judging(measures: Mapping[str, float]) -> dict[str, float]:
-    """Those by which one result is better than another."""
+    """Only the measures by which one result is better than another, rounded."""
     return {name: round(value, 5) for name, value in measures.items() if DIRECTIONS.get(name)}

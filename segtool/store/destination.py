@@ -35,7 +35,7 @@ def profile_files(profile: Profile, path: str = PROFILE, heading: str = "") -> d
 
 
 def is_prepared(destination: Destination) -> bool:
-    """Whether `prepare` would change nothing."""
+    """Whether `prepare_folder` would change nothing."""
     marker = read_marker(destination.out)
     return _updated(marker, destination) == marker and all(
         is_written(destination.out, *item) for item in profile_files(destination.profile).items()

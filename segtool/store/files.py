@@ -179,7 +179,7 @@ def checksum_if_readable(path: str) -> int | None:
 
 
 def move_aside(out: str | Path, path: str) -> str:
-    """Move `OUT/path` into `OUT/replaced/`, over nothing. Returns a message for the user."""
+    """Move `OUT/path` into `OUT/replaced/` under a free name. Returns a message for the user."""
     stem, suffix = os.path.splitext(f"{out}/replaced/{path}")
     numbered = (f"{stem}.{number}{suffix}" for number in itertools.count(2))
     names = itertools.chain([stem + suffix], numbered)

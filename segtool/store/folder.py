@@ -120,7 +120,7 @@ def write_run_file(out: str | Path, path: str, content: files.Content) -> str | 
 
 
 def touch_run_file(out: str | Path, path: str, *, is_complete: bool) -> None:
-    """Date a file for make, which must come back to a folder that still has work in it."""
+    """Date a file for make: now if the run is complete, and else long ago, so that it reruns."""
     with files.writing_to(out):
         os.utime(f"{out}/{path}", None if is_complete else (_LONG_AGO, _LONG_AGO))
 

@@ -1,6 +1,6 @@
 """The images that runs have set out to do and that have no record yet.
 
-A run lists them before it starts, so that however it ends, nobody takes its folder for whole.
+A run lists them before it starts, so that if it is killed, its folder is seen to be unfinished.
 """
 
 # ruff: noqa: PTH113
@@ -33,7 +33,7 @@ def read_promises(out: str | Path) -> dict[str, str]:
 def update_promises(
     out: str, scratch: str, *, add: Mapping[str, str] | None = None, drop: Collection[str] = ()
 ) -> None:
-    """Also drops the images that have a record by now."""
+    """Add and drop images by NAME. Those that have a record by now are dropped too."""
     with files.writing_to(out), files.folder_lock(out):
         before = read_promises(out)
         after = {

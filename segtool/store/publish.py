@@ -98,7 +98,10 @@ def _still_valid(old: Record, source: Source, destination: Destination) -> list[
 
 
 def _without_status(record: Record) -> Record:
-    """For a record whose status is about to change: unfinished results must not come to life."""
+    """The record, made safe for a change of status.
+
+    If it has no whole results, its digest is cleared, or the new status could make them look whole.
+    """
     return record if record.has_results else replace(record, settings_digest="")
 
 

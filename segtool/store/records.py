@@ -104,8 +104,12 @@ class Record(Struct, frozen=True, kw_only=True):
             raise ImageError(f"its record has unknown settings ({error}) Run it again.") from error
 
     def position(self, plane: int) -> dict[str, int]:
-        """A plane's `t` and `z`, as far as it has them, as its source counts them."""
+        """A plane's `t` and `z` in its source, leaving out an axis that the source lacks."""
         return source_position(plane, self.plane_axes, self.chosen)
+
+    def plane_background(self, plane: int) -> tuple[int, ...] | None:
+        """The labels that are not objects, or None if that was not judged."""
+        return self.background[plane] if self.background else None
 
     def source_files(self, place: str) -> list[SourceFile]:
         """The source's files as they were read, with the paths they have if it is at `place`."""

@@ -117,7 +117,7 @@ def compare(recorded: Sequence[SourceFile], present: Sequence[SourceFile]) -> Li
 
 
 def may_exist(path: str) -> bool:
-    """A file behind a locked door, on a failing disk or at the end of a broken link is not gone."""
+    """False only if the path is surely gone: not if it is unreadable, or a broken link."""
     try:
         os.lstat(path)
     except OSError as error:

@@ -114,7 +114,7 @@ class StoredPlane:
     @cached_property
     def is_background(self) -> Array:
         """For each label, from 0: as recorded or, failing that, as `default` judges it now."""
-        recorded = self.record.background[self.plane] if self.record.background else None
+        recorded = self.record.plane_background(self.plane)
         if recorded is not None and self.shared.is_as_written:
             return np.isin(np.arange(self.record.regions[self.plane] + 1), recorded)
         from segtool.pipelines.api import segment_plane
@@ -126,7 +126,7 @@ class StoredPlane:
         return judge.votes_on(self.label_rows).votes > 0
 
     def _drawn(self) -> ArrayImage:
-        """With no source, the regions' shapes are all that there is to go by."""
+        """Each region in a random colour: with no source, the background is judged by shape."""
         colours = np.random.default_rng(0).integers(0, 256, (251, 3), np.uint8)
         picture = np.empty((1, *self.shape, 3), np.uint8)
         for rows in row_strips(*self.shape):
@@ -144,7 +144,7 @@ def open_labels(out: Path, record: Record) -> Iterator[list[StoredPlane]]:
 
 
 def _own_png(out: Path, record: Record) -> Image | None:
-    """A PNG just as it was written needs none of a reader's care, which outweighs a small image."""
+    """Decode an unedited label PNG directly. For a small image, the full reader is much slower."""
     for file in record.files:
         if file.kind == "labels" and file.path.endswith(".png"):
             with contextlib.suppress(OSError):

@@ -57,10 +57,10 @@ def rebuild_summary(destination: Destination) -> str | None:
         return replace_run_file(out, SUMMARY, summary_bytes(iter_records(out)), destination.scratch)
 
 
-def describe_labels(destination: Destination) -> list[str | None]:
-    """See that `profile.yaml` describes labels that are there, even if this run has made none.
+def match_profile_to_labels(destination: Destination) -> list[str | None]:
+    """Make `profile.yaml` describe labels that are in the folder. Returns messages for the user.
 
-    Returns messages for the user.
+    If this run has made none, it is the profile of the newest results.
     """
     newest = None
     for record in iter_records(destination.out):

@@ -10,11 +10,18 @@ from segtool.store import files
 
 @contextlib.contextmanager
 def turn(scratch: str, settings: str, on_wait: Callable[[], None]) -> Iterator[bool]:
-    """Keep runs with other settings out. Gives whether such a run was the last one in.
+    """Wait for runs with other settings to end, and keep such runs out until the `with` ends.
 
-    `scratch` is this run's `files.scratch_folder`. A run that is in holds a lock there, and has
-    the settings that `settings.lock` names. A newcomer passes the queue's lock alone, so nobody
-    slips in while it waits for those runs to end and then changes the settings.
+    Each active run holds a lock in its scratch folder, and `settings.lock` names the settings that
+    they share. A new run holds `queue.lock` while it waits, so that no other can start before it.
+
+    Args:
+        scratch: This run's `files.scratch_folder`.
+        settings: Any text that is equal for runs that may share the folder.
+        on_wait: Is called once if there is a wait.
+
+    Yields:
+        Whether the previous run had other settings.
     """
     work, wanted = Path(scratch).parent, settings.encode()
     with contextlib.ExitStack() as stack:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from segtool.pipelines.atoms import AtomGraph, AtomSettings, window_atom_graph
-from segtool.pipelines.deep import describe_by_patches, find_patches, for_patches
+from segtool.pipelines.deep import find_patches, for_patches, graph_with_patch_cues
 from segtool.pipelines.runner import StageRunner
 from segtool.stages.learned.feature_names import BACKGROUND_FEATURES, PATCH_BACKGROUND_FEATURES
 from segtool.stages.learned.network import Model, Network
@@ -43,7 +43,7 @@ def describe_example(example: Example, atom_settings: AtomSettings, model: Model
     if model.deep is None:
         return atom_graph
     patches = find_patches(example.image, model, example.is_scene, StageRunner())
-    return describe_by_patches(atom_graph, patches, model)
+    return graph_with_patch_cues(atom_graph, patches, model)
 
 
 def labelled_graph_of(example: Example, atom_graph: AtomGraph) -> LabelledGraph:

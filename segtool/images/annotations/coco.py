@@ -79,7 +79,10 @@ def _mask(encoded: Any, header: Header) -> Patch:
 
 
 def _unpacked(text: str) -> Iterator[int]:
-    """Signed numbers in groups of 5 bits. From the fourth, each adds to the last but one."""
+    """Decode COCO's compressed counts, which are signed numbers in groups of 5 bits.
+
+    From the fourth on, each is the difference from the count two places before it.
+    """
     counts: list[int] = []
     value = shift = 0
     for character in text:

@@ -47,7 +47,10 @@ def read_rois(path: Path, header: Header) -> list[Shape]:
 
 
 def _exported_class(roi: ImagejRoi) -> str:
-    """segtool notes it beside the name, because a class may end in a number. Renaming wins."""
+    """The class that segtool's export noted in the ROI, unless the ROI was renamed since.
+
+    The name alone would not do, since a class may end in a number.
+    """
     noted = re.search(r"^class: (.+)$", roi.props, re.MULTILINE)
     return noted[1] if noted and roi.name.startswith(f"{noted[1]}-") else ""
 

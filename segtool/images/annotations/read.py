@@ -27,7 +27,13 @@ _DAMAGE = (
 
 
 def read_marks(path: Path, header: Header, coco_name: str = "") -> list[Marks]:
-    """`coco_name` is the image's in a COCO file. Raises ImageError."""
+    """The marks that an annotation file puts on each plane of an image. Raises ImageError.
+
+    Args:
+        path: An ImageJ, GeoJSON, LabelMe, COCO or GIS file.
+        header: The image's, which gives its size, its planes and its place on the map.
+        coco_name: The image's name in a COCO file, which describes many.
+    """
     with _reading():
         shapes, is_on_map = _read_shapes(path, header, coco_name)
         by_plane: list[list[Shape]] = [[] for _ in range(header.planes)]
@@ -37,7 +43,7 @@ def read_marks(path: Path, header: Header, coco_name: str = "") -> list[Marks]:
             if shape.lines or not shape.is_stroke:
                 by_plane[shape.plane].append(shape)
         painted = [paint(own, (header.height, header.width)) for own in by_plane]
-    # A map may reach past a scene. Pixel coordinates that do belong to another image.
+    # Shapes on a map may lie beyond the image. In pixels, they were drawn on another one.
     if not is_on_map and (outside := sum(count for _, count in painted)):
         raise ImageError(
             f"{outside} of its shapes lie outside the image's {header.width} x {header.height} "

@@ -149,7 +149,7 @@ def check_complete(tiff: TiffFile, layout: Layout) -> None:
 
 
 def count_imagej_pages(tiff: TiffFile, layout: Layout) -> tuple[int, int]:
-    """The pages that an ImageJ file holds, and those that it describes. Zeros for other files."""
+    """How many pages an ImageJ file holds, and how many it describes. Zeros for other files."""
     if tiff.is_ome or not (stated := tiff.imagej_metadata):
         return 0, 0
     images, channels, slices, frames = (

@@ -49,7 +49,10 @@ def count_scenes(path: Path) -> int:
 
 
 class TiffImage(DecodedByPlanes):
-    """With `is_placed`, sidecars georeference the file, so that its orientation is ignored."""
+    """One scene of a TIFF file. With `keep_indices`, a palette is not applied.
+
+    `is_placed` says that sidecars georeference it, in which case its orientation tag is ignored.
+    """
 
     def __init__(self, path: Path, scene: int, keep_indices: bool, is_placed: bool = False) -> None:
         with contextlib.ExitStack() as on_failure:
@@ -129,7 +132,7 @@ class TiffImage(DecodedByPlanes):
         )
 
     def _prepare(self) -> None:
-        """Before the first pixel, since it visits every page."""
+        """Check that the file is whole. That visits every page, so it waits for the first read."""
         if not self._is_checked:
             check_complete(self._tiff, self._layout)
             self._is_checked = True
@@ -197,7 +200,7 @@ class TiffImage(DecodedByPlanes):
         return stored.transpose(order).reshape(layout.size("Y"), layout.size("X"), -1)
 
     def _axes_across_pages(self, series: TiffPageSeries) -> int:
-        """So many of the first axes count pages. 0 if the series is best read whole."""
+        """How many of the first axes run across pages. 0 if the series is best read whole."""
         if series.transform is None:
             for split in range(self._layout.axes.index("Y") + 1):
                 if math.prod(series.shape[split:]) == series.keyframe.size:

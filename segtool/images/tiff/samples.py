@@ -30,7 +30,7 @@ class SampleRules(NamedTuple):
     nodata: float | None
 
     def interpret(self, stored: Array, mask: Array | None) -> Window:
-        """From height x width x samples as stored, and the mask page."""
+        """Pixels and their mask, from height x width x samples as stored and any mask page."""
         has_data = (
             None if self.nodata is None else differs_from(stored, self.nodata, bool(self.alpha))
         )
@@ -55,7 +55,7 @@ class SampleRules(NamedTuple):
 
 
 def sample_rules(layout: Layout, keep_indices: bool) -> SampleRules:
-    """With `keep_indices`, a palette is not applied."""
+    """How to interpret a layout's samples. With `keep_indices`, a palette is not applied."""
     page = layout.page
     if page.dtype is None or page.dtype.kind not in "buif":
         raise ImageError("its samples are not real numbers. Save their magnitude as float32.")
@@ -70,7 +70,7 @@ def sample_rules(layout: Layout, keep_indices: bool) -> SampleRules:
     if page.photometric == PHOTOMETRIC.PALETTE:
         bits = max(bits, 8)  # Indices are never stretched.
     dtype = np.dtype(np.uint8) if palette is not None or bits < 8 else page.dtype
-    # Microscopy programs save an inverting lookup table so. It changes only the display.
+    # Microscopy programs use min-is-white for an inverting lookup table, which is only for display.
     min_is_white = (
         page.photometric == PHOTOMETRIC.MINISWHITE and 262 in page.tags and not _is_measured(page)
     )

@@ -49,7 +49,11 @@ def _segment_bytes(page: TiffPage) -> int:
 
 
 class PageReader:
-    """`fill` stands for the tiles that a sparse file omits; `sharers` pages share the cache."""
+    """Reads windows of one page, and caches its decoded strips or tiles.
+
+    `fill` is the value of the tiles that a sparse file omits. The cache's budget is divided among
+    `sharers` pages.
+    """
 
     def __init__(self, page: TiffPage | TiffFrame, fill: Any = 0, sharers: int = 1) -> None:
         self._format = key = page.keyframe or page.aspage()

@@ -122,7 +122,10 @@ def _offset(points: Array, point: int, x: int, y: int) -> tuple[float, float]:
 
 @helper
 def _sweeps_a_corner(points: Array, corners: _Corners, first: int, last: int) -> bool:
-    """Search the strip along the chord that holds the chain, row by row."""
+    """Whether another corner lies between the chain from `first` to `last` and its chord.
+
+    Only the strip along the chord that holds the chain is searched, row by row.
+    """
     origin_x, origin_y = points[first, 0], points[first, 1]
     chord_x, chord_y = _offset(points, last, origin_x, origin_y)
     slope = chord_x / chord_y if chord_y else 0.0

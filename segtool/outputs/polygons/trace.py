@@ -26,6 +26,7 @@ class Rings(NamedTuple):
 
 
 def trace_rings(runs: Runs) -> Rings:
+    """The exact outline of every region, with a point at each turn and each junction."""
     capacity = 3 * len(runs.start)  # a guess; the kernel tells what it needed
     first, label = np.zeros(len(runs.start), np.int64), np.zeros(len(runs.start), np.int32)
     while True:

@@ -112,7 +112,7 @@ _PERIMETER_WEIGHTS = _perimeter_weights()
 
 @kernel
 def sum_rims(runs: Runs, labels: Array, rims: Array, perimeter: Array) -> None:
-    """Walk the pixels that have a side on another label.
+    """Add each region's perimeter to `perimeter`, from its pixels with a side on another label.
 
     `labels` and `rims` are zeroed scratch, 4 x (width + 2), that hold the latest rows in rotation.
     """

@@ -49,7 +49,15 @@ def region_tables(image: Image | None, results: Sequence[LabelPlane]) -> Iterato
 
 
 def measure_regions(result: LabelPlane, image: Image | None = None, plane: int = 0) -> Table:
-    """Measure one plane. Without the image there are no intensity columns."""
+    """Measure the regions of one plane. docs/outputs.md defines the columns.
+
+    Lengths and areas are in pixels, except in `area_physical`. Intensities are the file's values.
+
+    Args:
+        result: The labels.
+        image: Their source. Without it there are no intensities and no physical area.
+        plane: The index of the labels' plane in the image.
+    """
     runs = find_runs(label_strips(result))
     labels, sums = measure_shapes(runs)
     values = {} if image is None else measure_values(runs, pixel_strips(image, plane), labels)

@@ -87,7 +87,10 @@ def sample_stride(height: int) -> int:
 
 
 def sample_rows(pixels: Array, valid: Mask | None, stride: int = 0) -> tuple[Array, Mask]:
-    """Of each `stride` rows, the one whose data span most, so that no small object is missed."""
+    """One row of each `stride`, and its mask. The default stride is `sample_stride`'s.
+
+    It is the row with the widest range of values, so that no small object is missed.
+    """
     stride = stride or sample_stride(len(pixels))
     spans = np.zeros(len(pixels))
     if stride > 1:
@@ -113,7 +116,15 @@ def fit_mapping(
     *,
     colour: bool,
 ) -> RangeMapping:
-    """One range for the bands of a colour image together, and one each for other bands."""
+    """Fit one tone curve to the bands of a colour image together, or else one to each band.
+
+    Args:
+        sample: Rows x width x bands in the file's own values, as from `sample_rows`.
+        valid: Rows x width, true where there is data.
+        bands: Those to segment, from 0.
+        given: The values that become 0 and 255, from `input.range`. None fits them.
+        colour: Whether the file's bands are R, G and B.
+    """
     colour = colour and bands == (0, 1, 2)
     curves: list[ToneCurve] = []
     quantisation = 1.0

@@ -8,7 +8,8 @@ from segtool.structures.arrays import Array, Mask
 
 FRINGE = 16  # JPEG spreads an error over a block of so many pixels, and no further
 FRINGE_CONTEXT = 2 * FRINGE  # what `without_fringe` needs round a window
-_FAINT_SHARE, _MOST_FAINT = 0.3, 48  # how far a fringe is from nodata: of the data, and at most
+# A fringe differs from nodata by under this share of what the data do, and under this many levels.
+_FAINT_SHARE, _MOST_FAINT = 0.3, 48
 
 
 def valid_in_all(*masks: Mask | None) -> Mask | None:
@@ -21,7 +22,7 @@ def valid_in_all(*masks: Mask | None) -> Mask | None:
 
 
 def over_bands(combine: np.ufunc, values: Array) -> Array:
-    """Band by band: NumPy is slow to reduce along a short last axis."""
+    """`combine.reduce` along the last axis, band by band: NumPy is slow along so short an axis."""
     result = values[..., 0].copy()
     for band in range(1, values.shape[-1]):
         combine(result, values[..., band], out=result)
@@ -36,7 +37,7 @@ def finite(pixels: Array) -> Mask | None:
 
 
 def differs_from(pixels: Array, nodata: float, has_alpha: bool = False) -> Mask:
-    """The pixels that a nodata value leaves. With `has_alpha`, the last band has no say."""
+    """The pixels that hold data, given a nodata value. `has_alpha` leaves the last band out."""
     if pixels.dtype.kind == "f" and abs(nodata) >= (extreme := _nearly_largest(pixels)):
         # Writers round the type's extreme to a few digits, in the tag or in the pixels too.
         differs = pixels < extreme if nodata > 0 else pixels > -extreme
@@ -56,11 +57,12 @@ def _nearly_largest(pixels: Array) -> float:
 
 
 def without_fringe(pixels: Array, nodata: float, at_edge: Sequence[bool]) -> Mask | None:
-    """The pixels that are not a collar's, where lossy compression has left it only nearly `nodata`.
+    """The pixels that hold data, where lossy compression has blurred a collar of `nodata`.
 
-    Such pixels lie close to an area of exactly that value or to a thin collar, and differ from it
-    far less than the data nearby do, or only in specks. `at_edge` says whether the top, right,
-    bottom and left of `pixels` are the image's own.
+    A collar is the empty margin round a scene. Its fringe lies close to an area of exactly that
+    value or to a thin collar, and differs from it far less than the data nearby do, or only in
+    specks. `at_edge` says whether the top, right, bottom and left of `pixels` are the image's own.
+    Returns None if there is no collar.
     """
     import cv2
 

@@ -74,7 +74,13 @@ def distinct_values(rows: Array, valid: Mask) -> Array:
 
 
 def fit_curve(rows: Array, valid: Mask, step: float) -> ToneCurve:
-    """The curve for some rows x width x bands of an image, whose values come in steps of `step`."""
+    """The tone curve for an image, by the rules at the top of this module.
+
+    Args:
+        rows: Some rows x width x bands of it, in the file's own values.
+        valid: Rows x width, true where there is data. At least one must be.
+        step: The gap between its values, from `quantisation_step`.
+    """
     rows = _without_lone_pixels(_as_floats(rows), valid)
     levels = distinct_values(rows, valid).astype(np.float64)
     is_drawing = len(levels) < FEWEST_SCALE_LEVELS
@@ -156,7 +162,11 @@ def _structure_and_edges(rows: Array, valid: Mask, rounding: float) -> tuple[Mas
 
 
 def _unflattened(darkest: Array, brightest: Array, low: float, high: float) -> tuple[float, float]:
-    """`low` to `high` or, if that flattens the squares' core, the range of those near it."""
+    """The range to spread evenly, given the extremes of each square that holds an edge.
+
+    That is `low` to `high`, unless it is over FLATTENED times as wide as the core. Then the squares
+    far from the core, such as those of very bright debris, are left out of it.
+    """
     count = math.ceil(CORE_SHARE * len(darkest))
     cores = [
         (start, np.partition(brightest[darkest >= start], count - 1)[count - 1])

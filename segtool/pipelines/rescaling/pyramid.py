@@ -30,7 +30,7 @@ class Pyramid:
         return _scaled_shape(self.full_size, halvings)
 
     def at(self, halvings: int) -> WindowedImage:
-        """A negative number of halvings enlarges."""
+        """The image after so many halvings. A negative number enlarges it."""
         if halvings < 0:
             return _Enlarged(self.full_size, halvings)
         if halvings == 0:
@@ -42,6 +42,7 @@ class Pyramid:
         )
 
     def held(self, halvings: int) -> WorkingImage:
+        """The image after so many halvings, all of it in memory."""
         if halvings < self.first_held:
             return self._read(halvings)
         if not self._held:

@@ -30,6 +30,8 @@ from segtool.structures.tiled_labels import Tile, TiledLabels, pack
 
 @dataclass(frozen=True)
 class Rescaling:
+    """An image at its working size, and the steps that lead there from the full size."""
+
     full_size: WindowedImage
     tiles: list[Tile]
     image: WindowedImage  # at the working size
@@ -39,7 +41,10 @@ class Rescaling:
 
 
 def rescale(pyramid: Pyramid, scale: float) -> Rescaling:
-    """`scale` is the working length over the full length. Above 1, it is a power of two."""
+    """Bring an image to its working size.
+
+    `scale` is the working length over the full length. Above 1, it must be a power of two.
+    """
     halvings = min(math.floor(-math.log2(scale)), MOST_TILED_HALVINGS)
     remaining = 1 / (scale * 2**halvings)
     if remaining <= 1.02:
@@ -64,7 +69,15 @@ def refit(
     min_size: int,
     runner: StageRunner,
 ) -> Segmentation:
-    """The same atoms and merges at full size. Pieces under `min_size` join a neighbour."""
+    """Carry a result's atoms and merges from the working size to the full size.
+
+    Args:
+        found: The result at the working size.
+        reliable_pairs: The two atoms at each of its reliable edges.
+        rescaling: From `rescale`.
+        min_size: Pieces of fewer full-size pixels join a neighbour.
+        runner: Runs the tiles.
+    """
     ids = _enlarged(found.atoms, rescaling.levels) if rescaling.levels else found.atom_image
     origins: dict[tuple[int, int], Indices] = {}
 

@@ -38,7 +38,10 @@ def held(plane: Plane) -> ArrayPlane:
 
 
 def map_stack(sample: Sequence[ArrayPlane], settings: InputSettings) -> MappedPlane:
-    """The first plane, in the mapping of all. Replace its source to map another."""
+    """The first plane, with one range mapping that is fitted to all of the sample.
+
+    To map another plane alike, replace the result's `source`.
+    """
     valid = None
     if any(plane.valid is not None for plane in sample):
         everywhere = np.ones(sample[0].shape[:2], np.bool_)
@@ -50,7 +53,7 @@ def map_stack(sample: Sequence[ArrayPlane], settings: InputSettings) -> MappedPl
 def stack_scale(
     sample: Sequence[ArrayPlane], mapped: MappedPlane, profile: LearnedProfile, runner: StageRunner
 ) -> Scale:
-    """The median of the scales of a few planes, among those that show the most."""
+    """The median working scale of a few planes, from the half with the most contrast."""
     from segtool.pipelines.learned import find_scale
     from segtool.pipelines.model import load_model
     from segtool.pipelines.rescaling.scale import Scale

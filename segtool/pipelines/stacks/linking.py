@@ -1,4 +1,4 @@
-"""From the results of a stack's planes to `linked`: one number for one thing, through them all."""
+"""From the results of a stack's planes to `linked`, where a thing has one number in them all."""
 
 import dataclasses
 import math
@@ -25,7 +25,7 @@ type Evidence = Frame | Sections
 
 
 def frame_evidence(result: Segmentation, pixels: Bytes, *, has_background: bool) -> Frame:
-    """What linking along time alone needs of a plane. Without a background, all is followed."""
+    """What tracking needs of a 2D frame. Unless it `has_background`, every region is followed."""
     is_background = result.is_background if has_background else np.zeros(result.regions + 1, bool)
     return Frame(Spans.of(result.labels), is_background, _smooth_grey(pixels))
 

@@ -46,7 +46,14 @@ def segment_stack(
     runner: StageRunner,
     new_file: Callable[[], BinaryIO],
 ) -> SegmentedStack:
-    """`new_file` opens a temporary file, which the results need for as long as they are used."""
+    """Segment every plane in one range and at one scale, and link them if that is asked for.
+
+    Args:
+        planes: In the order of the file.
+        request: The profile, and what is wanted beside the labels.
+        runner: Its threads are shared among the planes, and its progress counts planes.
+        new_file: Opens a temporary file, which must stay open while the results are used.
+    """
     geometry, results = request.geometry, Spool[Segmentation](new_file())
     volumes = np.arange(len(planes))[:, None] if geometry is None else np.vstack([*geometry.planes])
     segmenter = PlaneSegmenter(planes, request, runner)

@@ -14,7 +14,7 @@ MOST_ATOMS = 1_500_000  # about 1.5 GB while they merge
 
 
 def thinning_numbers(graph: RegionGraph, quota: int) -> Indices:
-    """Each atom's group, in `quota` groups if that takes no merge across a clear edge."""
+    """New numbers for the atoms, which leave `quota` of them, or more if clear edges part them."""
     # The pieces just beyond the tile have no area here: they are the next tile's to merge.
     inside = (graph.length > 0) & graph.area[graph.ends].all(axis=1)
     merger = Merger(graph.with_boundaries(np.flatnonzero(inside)).copy())

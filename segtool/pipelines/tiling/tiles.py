@@ -1,4 +1,4 @@
-"""Describe a large image tile by tile, and join the tiles' graphs into the graph of the whole.
+"""Find a large image's atoms tile by tile, and join the tiles' graphs into that of the whole.
 
 A tile sees a margin round its core, so it finds the atoms that the whole image would have. It
 reports the pieces of those atoms in its core, and which of them go on into the next tiles.
@@ -65,7 +65,7 @@ class Pieces(NamedTuple):
 
 
 def split(shape: tuple[int, int], size: int | str) -> list[Tile]:
-    """Tiles of about equal size, in raster order."""
+    """Tiles of about equal size, in raster order. `size` is their side in pixels, or "auto"."""
     if isinstance(size, str):
         if shape[0] * shape[1] <= 1.5 * AUTO_SIZE**2:
             return [Tile(slice(0, shape[0]), slice(0, shape[1]))]
@@ -82,6 +82,7 @@ def split(shape: tuple[int, int], size: int | str) -> list[Tile]:
 def image_atom_graph(
     image: WindowedImage, atom_settings: AtomSettings, size: int | str, runner: StageRunner
 ) -> AtomGraph:
+    """An image's atoms and their graph, found in tiles of about `size` pixels a side, or "auto"."""
     tiles = split(image.shape, size)
     if len(tiles) == 1:
         return window_atom_graph(whole(image), atom_settings)
@@ -89,6 +90,7 @@ def image_atom_graph(
 
 
 def tile_atom_graph(image: WindowedImage, atom_settings: AtomSettings, tile: Tile) -> TileGraph:
+    """The pieces of atoms in one tile, and their graph. A huge image's are thinned."""
     seen = tile.widened(MARGIN, image.shape)
     found = oversegment(image.window(*seen), atom_settings)
     origin = (seen.rows.start - 1, seen.columns.start - 1)  # of the frame
@@ -115,7 +117,14 @@ def tile_atom_graph(image: WindowedImage, atom_settings: AtomSettings, tile: Til
 
 
 def cut_pieces(ids: Labels, core: Tile, origin: tuple[int, int], image_width: int) -> Pieces:
-    """`ids` reaches at least one pixel past the core's last row and column."""
+    """Cut a window's regions to a tile, and number their connected pieces.
+
+    Args:
+        ids: The window. It reaches at least one pixel past the tile's last row and column.
+        core: The tile, within the window.
+        origin: The row and column of the window's first pixel in the image.
+        image_width: In pixels.
+    """
     rows, columns = core
     labels = np.zeros_like(ids)
     reach = Tile(slice(rows.start, rows.stop + 1), slice(columns.start, columns.stop + 1))

@@ -10,7 +10,7 @@ from scipy.ndimage import map_coordinates
 from scipy.special import expit
 
 from segtool.pipelines.atoms import AtomSettings, window_atom_graph
-from segtool.pipelines.deep import Patches, describe_by_patches
+from segtool.pipelines.deep import Patches, graph_with_patch_cues
 from segtool.pipelines.model import load_model
 from segtool.pipelines.runner import StageRunner
 from segtool.pipelines.tiling.tiles import split
@@ -41,7 +41,7 @@ def described(maps, tile_size):
     atom_graph = window_atom_graph(
         image, AtomSettings(profile.watershed, profile.edges, model.edges)
     )
-    return describe_by_patches(atom_graph, patches, model)
+    return graph_with_patch_cues(atom_graph, patches, model)
 
 
 def cell_weights(inside):

@@ -17,6 +17,11 @@ from scripts.model.scenes import blur, lighting, log_uniform, mottle
 SURROUND = -1  # the label of background that is plainly another region than the objects' ground
 
 
+def thick_walls(depth, half_width):
+    """Where a wall is wide enough to be a gap. Counted with its cells, it would add false ones."""
+    return cv2.morphologyEx(np.uint8(depth < half_width - 0.3), cv2.MORPH_OPEN, np.ones((3, 3))) > 0
+
+
 def texture(rng, shape, radius):
     """Noise of about unit variance: fine grain, patches, or streaks."""
     field = mottle(rng, shape, rng.uniform(0.6, 1.6))
@@ -87,7 +92,8 @@ def paint_objects(rng, labels, depth, radius, colourful, style=None):
 
 
 def paint_packed(rng, labels, depth, radius, colourful):
-    shape, count = labels.shape, labels.max() + 1
+    """The picture, and the gaps between its cells."""
+    shape, count, widths = labels.shape, labels.max() + 1, 0
     walled = rng.random() < 0.68
     variety = log_uniform(rng, 0.02, 0.35) if walled else 0.6
     colours = variety * (rng.normal(size=(count, 1)) + colourful * rng.normal(0, 0.7, (count, 3)))
@@ -122,7 +128,7 @@ def paint_packed(rng, labels, depth, radius, colourful):
     flat += (variety * colourful * rng.uniform(0, 0.4) * mottle(rng, shape, radius / 4))[
         :, :, None
     ] * _hue(rng, 1)
-    return flat + light[:, :, None] * np.abs(_hue(rng, colourful))
+    return flat + light[:, :, None] * np.abs(_hue(rng, colourful)), thick_walls(depth, 0.8 * widths)
 
 
 def vessel(rng, shape, radius):
@@ -189,7 +195,7 @@ def field(rng, shape):
         outside = vessel(rng, shape, radius)
     if radius > 4 and rng.random() < 0.4:
         labels, depth = packed(rng, shape, radius)
-        cells = paint_packed(rng, labels, depth, radius, colourful)
+        cells, gaps = paint_packed(rng, labels, depth, radius, colourful)
         count, tissue = labels.max() + 1, outside < 0
         if rng.random() < 0.25:  # a sheet with gaps
             tissue &= mottle(rng, shape, 6 * radius) > rng.normal(-0.3, 0.5)
@@ -199,7 +205,7 @@ def field(rng, shape):
         labels = np.where(outside < 0, labels, 0)
         kept[0] = False
         sheet = cv2.dilate(np.uint8(kept[labels]), np.ones((3, 3)), iterations=int(radius / 8) + 1)
-        labels = labels * kept[labels]
+        labels = labels * (kept[labels] & ~gaps)
         image = np.where(sheet[:, :, None], cells + rng.normal(0, 0.5), image / 3)
     elif 6 < radius < 25 and rng.random() < 0.12:
         labels, depth = confluent(rng, shape, radius, outside < -1)

@@ -1,4 +1,4 @@
-"""Untidy fields with no background: tissue between membranes, and grains that differ by tint.
+"""Untidy fields with no ground: tissue between membranes, and grains that differ by tint.
 
 Their cells are of all sizes and often concave, and as rough inside as any ground. Without them a
 model takes whatever it cannot make out for background.
@@ -6,7 +6,7 @@ model takes whatever it cannot make out for background.
 
 import numpy as np
 
-from scripts.model.fields import specks
+from scripts.model.fields import specks, thick_walls
 from scripts.model.layouts import packed, wall_distance
 from scripts.model.scenes import blur, mottle
 from segtool.structures.boundaries import find_boundaries
@@ -66,7 +66,8 @@ def tissue(rng, shape):
     strength = np.exp(rng.uniform(0.1, 0.35) * mottle(rng, shape, 5)) * (1.6 / widths).clip(0.5, 1)
     light = blur(light * (1 - wall / 2) - wall * strength, rng.uniform(0.3, 1))
     light *= rng.choice([1, 1, 1, -1]) * rng.uniform(28, 55) / light.std()
-    return (128 + light - light.mean())[:, :, None], labels
+    gaps = thick_walls(depth, corners + 0.8 * widths)
+    return (128 + light - light.mean())[:, :, None], labels * ~gaps
 
 
 def grains(rng, shape):

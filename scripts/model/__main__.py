@@ -18,8 +18,8 @@ from scripts.model.unet import UNet, fit_maps
 from segtool.pipelines.model import model_bytes
 from segtool.profiles.models import builtin_models
 
-SHARED_STEPS, SCENE_STEPS, FIELD_STEPS, LAST_STEPS = 8_000, 11_000, 20_000, 2_600
-MERGING_VIEWS, SIZING_VIEWS = 4_000, 2_000
+SHARED_STEPS, SCENE_STEPS, FIELD_STEPS, LAST_STEPS = 8_000, 11_000, 20_000, 6_000
+MERGING_VIEWS, SIZING_VIEWS = 4_000, 3_500
 
 
 def main(data):

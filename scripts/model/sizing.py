@@ -12,9 +12,10 @@ from segtool.pipelines.tiling.tiles import split
 from segtool.stages.learned.census import WORKING_DIAMETER, scale_features
 from segtool.stages.learned.maps import MapNetwork
 from segtool.training.augment import log_uniform
-from segtool.training.optimiser import Descent, Samples, fit_network
+from segtool.training.optimiser import Descent, Samples, distil, fit_network
 
 DESCENT = Descent(steps=4_000, rate=3e-3, decay=1.0, jitter=0.2)
+COMMITTEE = 5
 TOO_SMALL, TOO_LARGE = 0.7, 0.9  # the octaves from WORKING_DIAMETER over which objects fare worse
 TOO_LARGE_IF_FLAT = 2.5  # a flat shape comes out well at almost any size
 ENLARGING = 0.92  # its worth, since it takes four times as long
@@ -67,4 +68,11 @@ def fit_sizing(maps, corpus, shares, count):
         samples(maps, corpus, shares, np.random.default_rng([3, number]))
         for number in trange(count, disable=None)
     ]
-    return fit_network(Samples.joined(parts), None, DESCENT, np.random.default_rng(0))
+    return fit_committee(Samples.joined(parts))
+
+
+def fit_committee(samples):
+    """Near ties between two sizes are common, and one network alone settles them by luck."""
+    rng = np.random.default_rng(0)
+    members = [fit_network(samples, None, DESCENT, rng) for _ in range(COMMITTEE)]
+    return distil(members, samples, DESCENT._replace(steps=8_000, decay=0.1, jitter=0.05), rng)

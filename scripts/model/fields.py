@@ -61,6 +61,8 @@ def paint_objects(rng, labels, depth, radius, colourful, style=None):
     colours = body * _hue(rng, colourful) * rng.lognormal(0, rng.uniform(0, 0.6), (count, 1))
     if rng.random() < 0.25:  # a second population
         colours[rng.random(count) < rng.uniform(0.05, 0.5)] = body * _hue(rng, colourful)
+    is_giant = deepest > 2.5 * np.median(deepest)  # which may have changed colour with age
+    colours[is_giant] += rng.choice([0, 0.6]) * colourful * rng.normal(size=3)
     colours += colourful * rng.choice([0, 0.1, 0.3]) * rng.normal(size=(count, 3))
     roundness = rng.choice([0, rng.uniform(-0.3, 0.9)])
     profile = inside * (1 - roundness + roundness * height)

@@ -71,9 +71,11 @@ def scattered(rng, shape, radius, room):
     family, placed = shape_family(rng), []
     spread = rng.choice([0.03, rng.uniform(0.05, 0.3), rng.uniform(0.2, 0.65)])
     overlap, heaped = rng.choice([0, 0.1, 0.15, 0.3]), rng.random() < 0.5
+    giants = rng.choice([0, 0, 2]) if radius < 11 else 0  # as old colonies are among young ones
     outlines = (
-        (centre, family(max(radius * rng.lognormal(0, spread), 1.6)))
-        for centre in _centres(rng, shape, radius, placed)
+        (centre, family(max(radius * size, 1.6)))
+        for number, centre in enumerate(_centres(rng, shape, radius, placed))
+        for size in [rng.uniform(2.5, 6) if number < giants else rng.lognormal(0, spread)]
     )
     return _laid_out(outlines, room, overlap, heaped, placed)
 

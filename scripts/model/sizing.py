@@ -14,7 +14,7 @@ from segtool.stages.learned.maps import MapNetwork
 from segtool.training.augment import log_uniform
 from segtool.training.optimiser import Descent, Samples, distil, fit_network
 
-DESCENT = Descent(steps=4_000, rate=3e-3, decay=1.0, jitter=0.2)
+DESCENT = Descent(steps=4_000, rate=3e-3, decay=0.3, jitter=0.1)
 COMMITTEE = 5
 TOO_SMALL, TOO_LARGE = 0.7, 0.9  # the octaves from WORKING_DIAMETER over which objects fare worse
 TOO_LARGE_IF_FLAT = 2.5  # a flat shape comes out well at almost any size

@@ -41,7 +41,8 @@ MOST_SCENE_FACTOR = 16  # past this, an image is a mosaic rather than one view
 THUMBNAIL_PIXELS = 70_000
 PROBE_SIDE, PROBES = 160, 6
 SURE = 0.8  # a thumbnail's chance of being a scene, or a field, that needs no second look
-# Seen at one size, so many make a field of what barely, and of what surely, looked like a scene.
+# A scene is a field after all if this many objects are seen at one size: the first if it barely
+# looked like a scene, and the second if it surely did.
 FIELD_OBJECTS = (8, 30)
 
 
@@ -58,9 +59,12 @@ def choose_scale(
     chooser: Network | None,
     runner: StageRunner,
 ) -> Scale:
-    """`network` tells a scene from a field, and `field_network` counts a field's objects.
+    """Whether an image is a scene or a field of objects, and the size at which to merge it.
 
-    Without the network that chooses, a field keeps its size, whatever that of its objects.
+    Args:
+        network: the map network that tells a scene from a field.
+        field_network: the one that counts a field's objects, which may be the same.
+        chooser: scores each size by those counts. Without it, a field keeps its size.
     """
     if settings.diameter != "auto":
         halvings = round(math.log2(settings.diameter / WORKING_DIAMETER))

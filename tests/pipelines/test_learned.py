@@ -68,7 +68,7 @@ def test_a_large_field_keeps_a_lone_thin_line():
 
 @pytest.mark.parametrize(("line", "ground"), [(40, 210), (210, 40)])
 def test_a_thin_line_right_across_a_large_image_keeps_its_width(line, ground):
-    y, x = np.ogrid[:1200, :1200]
+    y, x = np.ogrid[:2400, :2400]
     truth = np.digitize(0.8 * y - 0.6 * x, [200.1, 203.1]) + 1
     image = np.random.default_rng(0).normal(np.where(truth == 2, line, ground), 6)
     assert_finds(segment(image.clip(0, 255).astype(np.uint8)).labels, truth, least_iou=0.8)

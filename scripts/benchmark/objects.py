@@ -64,15 +64,13 @@ def steadiness(bench):
         for _, pixels, truth in islice(labelled_images(bench.data / folder), 0, None, 3)
         if truth.size <= MOST_CHANGED_PIXELS and len(np.unique(truth)) > 20
     ][: bench.shrunk(50)]
-    rows = {}
-    for profile in PROFILES:
-        counts = np.array([segtool.segment(image, profile).object_count for image in images])
-        for name, (change, copies) in CHANGES.items():
-            changed = [segtool.segment(change(image), profile).object_count for image in images]
-            errors = np.abs(np.array(changed) / copies / counts - 1)
-            rows[f"{profile}, {name}"] = {
-                "images within 10%": f"{np.sum(errors <= 0.1)} of {len(images)}",
-                "median change": f"{np.median(errors):.1%}",
-                "largest": f"{errors.max():.1%}",
-            }
-    yield table("How far counts move", "Profile and change", rows)
+    rows, counts = {}, np.array([segtool.segment(image).object_count for image in images])
+    for name, (change, copies) in CHANGES.items():
+        changed = [segtool.segment(change(image)).object_count for image in images]
+        errors = np.abs(np.array(changed) / copies / counts - 1)
+        rows[name] = {
+            "images within 10%": f"{np.sum(errors <= 0.1)} of {len(images)}",
+            "median change": f"{np.median(errors):.1%}",
+            "largest": f"{errors.max():.1%}",
+        }
+    yield table("How far counts move", "Change", rows)

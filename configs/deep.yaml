@@ -1,4 +1,4 @@
-# Photographs, split as a person would. Slower than default; needs pip install 'segtool[deep]'.
+# Photographs, split as a person would. Slower than default; needs the extra deep.
 extends: default
 merge:
   model: deep

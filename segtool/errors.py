@@ -19,3 +19,8 @@ class ProfileError(UsageError):
 
 class ImageError(SegtoolError, ValueError):
     """One image cannot be read or segmented. The rest of a batch goes on."""
+
+
+def extra_cure(extra: str) -> str:
+    """How to install an extra. segtool is not on PyPI, where its name may be another package's."""
+    return f"In segtool's source folder, run: pip install '.[{extra}]'"

@@ -19,7 +19,7 @@ from segtool.batch.jobs import Job, Outcome, run_jobs
 from segtool.batch.kernels import compile_here
 from segtool.batch.request import Listener
 from segtool.batch.schedule import Task
-from segtool.errors import SegtoolError, UsageError
+from segtool.errors import SegtoolError, UsageError, extra_cure
 from segtool.pipelines import ALGORITHM_VERSION
 from segtool.profiles.load import profile_digest
 from segtool.profiles.models import is_deep
@@ -44,7 +44,7 @@ class ClusterWorkers:
         try:
             import distributed
         except ImportError as error:
-            raise UsageError("--scheduler needs Dask: pip install 'segtool[dask]'.") from error
+            raise UsageError(f"--scheduler needs Dask. {extra_cure('dask')}") from error
         for logger in ("distributed", "distributed.client"):
             logging.getLogger(logger).setLevel(logging.CRITICAL)
         self._address, self._listener = address, listener

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from segtool.errors import ImageError
+from segtool.errors import ImageError, extra_cure
 from segtool.structures.arrays import Array
 
 
 def missing_extra(what: str, extra: str) -> ImageError:
-    return ImageError(f"{what} needs an extra: pip install 'segtool[{extra}]'.")
+    return ImageError(f"{what} needs an extra. {extra_cure(extra)}")
 
 
 def missing_planes(present: int, stated: int) -> ImageError:

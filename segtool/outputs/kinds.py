@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
-from segtool.errors import ImageError, UsageError
+from segtool.errors import ImageError, UsageError, extra_cure
 from segtool.profiles.fields import suggestion
 from segtool.profiles.models import has_classes
 from segtool.profiles.schema import LearnedProfile, Profile, WatershedProfile
@@ -74,6 +74,5 @@ def check_extras(kinds: Collection[str], georeference: Georeference | None) -> N
     needs_geo = "polygons" in kinds and is_on_map(georeference)
     if needs_geo and not all(map(importlib.util.find_spec, ("pyogrio", "rasterio", "shapely"))):
         raise ImageError(
-            "the polygons of a georeferenced image need the geo extra. "
-            "Install it with: pip install 'segtool[geo]'"
+            f"the polygons of a georeferenced image need the geo extra. {extra_cure('geo')}"
         )

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from segtool.errors import UsageError
+from segtool.errors import UsageError, extra_cure
 from segtool.stages.learned.feature_names import PATCH_LAYERS
 from segtool.stages.resampling import resized
 from segtool.structures.arrays import Bytes, Floats
@@ -35,7 +35,7 @@ _LOADING = threading.Lock()
 def fetch(announce: Callable[[str], object] = lambda _: None) -> Path:
     """The folder of the network's files. `announce` hears of a download. Raises UsageError."""
     if not all(map(importlib.util.find_spec, LIBRARIES)):
-        raise UsageError("the profile deep needs PyTorch: pip install 'segtool[deep]'.")
+        raise UsageError(f"the profile deep needs PyTorch. {extra_cure('deep')}")
     if named := os.environ.get(FOLDER_VARIABLE):
         cure = f"Put the files of {REPOSITORY} there, or unset {FOLDER_VARIABLE}."
         return _verified(Path(named).expanduser(), cure)

@@ -75,7 +75,7 @@ def test_a_cut_file_fails_also_within_a_vrt(tmp_path, name, share):
 def test_without_the_extra_a_placed_file_is_refused(tmp_path, name, monkeypatch):
     path = write_raster(tmp_path / name, noise(40, 40), **FORMATS[name])
     monkeypatch.setitem(sys.modules, "rasterio", None)
-    with pytest.raises(ImageError, match=r"segtool\[geo\]"):
+    with pytest.raises(ImageError, match=r"pip install '\.\[geo\]'"):
         read(path)
 
 

@@ -125,7 +125,7 @@ def test_a_missing_extra_is_named(data, monkeypatch):
     for library in ("pylibCZIrw", "nd2", "liffile"):
         monkeypatch.setitem(sys.modules, library, None)
     for path in (data / "formats/microscope").iterdir():
-        with pytest.raises(ImageError, match=rf"pip install '.+\[{path.suffix[1:]}\]'"):
+        with pytest.raises(ImageError, match=rf"pip install '\.\[{path.suffix[1:]}\]'"):
             read(path)
 
 

@@ -125,7 +125,7 @@ def test_only_the_polygons_need_the_geo_extra(segtool, monkeypatch):
         "segtool.batch.production.OutputProducer._segment"
     )  # it must not get that far
     result = segtool("run", "scene.tif", "-o", "other", "-j1", "--save", "polygons", status=1)
-    assert "segtool[geo]" in result.stderr
+    assert "source folder, run: pip install '.[geo]'" in result.stderr
 
 
 @pytest.mark.skipif(not shutil.which("ogrinfo"), reason="GDAL's programs are not installed")

@@ -27,7 +27,7 @@ def images(tmp_path, monkeypatch):
 )
 def test_without_the_extra_a_command_stops_before_any_work(monkeypatch, command):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert "pip install 'segtool[deep]'" in segtool(f"{command} -o out -p deep", status=2).stderr
+    assert "pip install '.[deep]'" in segtool(f"{command} -o out -p deep", status=2).stderr
     assert not Path("out").exists()
 
 

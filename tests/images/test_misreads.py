@@ -431,3 +431,8 @@ def test_one_page_saved_from_an_imagej_stack_is_read_with_a_note(tif):
     tif.write_bytes(tif.read_bytes() + bytes(100))  # part of a second plane
     with pytest.raises(ImageError, match="truncated"):
         read(tif)
+
+
+def test_one_pixel_is_not_taken_for_a_thumbnail_of_itself(tif):
+    tifffile.imwrite(tif, np.uint8([[7]]))
+    assert header_of(tif).height == header_of(tif).width == 1

@@ -94,7 +94,7 @@ def _is_aside(series: TiffPageSeries) -> bool:
 def _is_preview(series: TiffPageSeries, main: TiffPageSeries) -> bool:
     """Not every writer flags its overviews and thumbnails: they show by their size."""
     (height, width), (full_height, full_width) = _page_size(series), _page_size(main)
-    if 2 * width > full_width + 1 or 2 * height > full_height + 1:
+    if series is main or 2 * width > full_width + 1 or 2 * height > full_height + 1:
         return False
     same_shape = abs(height * full_width - width * full_height) <= full_width + full_height
     return same_shape or max(height, width) <= _THUMBNAIL_SIDE

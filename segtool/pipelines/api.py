@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segtool.errors import ImageError
+from segtool.pipelines.allocator import reuse_freed_memory
 from segtool.pipelines.ranges.nodata import differs_from
 from segtool.pipelines.runner import StageRunner
 from segtool.pipelines.segmentation import Segmentation
@@ -133,6 +134,7 @@ def judging_profile() -> LearnedProfile:
 
 def segment_image(image: WindowedImage, profile: Profile, runner: StageRunner) -> Segmentation:
     """Segment an image that is already in 8 bits, and cut it at any `regions` or `region_size`."""
+    reuse_freed_memory()
     uncut = msgspec.structs.replace(profile, regions=None, region_size=None)
     result = runner.shared("tree", uncut, lambda: _run_pipeline(image, uncut, runner))
     if result.background is None:

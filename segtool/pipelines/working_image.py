@@ -21,6 +21,7 @@ from segtool.stages.learned.colour import colour_axes
 from segtool.structures.arrays import Array, Bytes, Floats, Mask
 
 _STRIP_SAMPLES = 3 << 24
+_AXIS_PIXELS = 20_000
 
 
 @dataclass(frozen=True)
@@ -158,8 +159,15 @@ def map_plane(source: Plane, settings: InputSettings) -> MappedPlane:
         parts.append(sample_rows(pixels, valid, stride))
     sample, valid = (np.concatenate(part) for part in zip(*parts, strict=True))
     mapping = fit_mapping(sample, valid, bands, given, colour=colour)
-    axes = colour_axes(len(bands), None if plain else mapping.apply(sample)[valid])
+    axes = colour_axes(len(bands), None if plain else _mapped_few(sample, valid, mapping))
     return MappedPlane(source, mapping, ImageConstants(mapping.quantisation, axes, mapping))
+
+
+def _mapped_few(sample: Array, valid: Mask, mapping: RangeMapping) -> Bytes:
+    """Pixels x bands: an even choice of the valid pixels, enough to fit the colour axes to."""
+    places = np.flatnonzero(valid)
+    few = sample.reshape(-1, sample.shape[2])[places[:: len(places) // _AXIS_PIXELS + 1]]
+    return mapping.apply(few[None])[0] if len(few) else np.empty((0, len(mapping.bands)), np.uint8)
 
 
 def _strips(source: Plane) -> Iterator[tuple[Array, Mask | None]]:

@@ -68,8 +68,11 @@ def quantisation_step(levels: Array) -> float:
 
 def distinct_values(rows: Array, valid: Mask) -> Array:
     """The valid values in ascending order, each once."""
-    # A stable sort of short integers is a radix sort. The usual one is only as quick with AVX-512.
-    ordered = np.sort(rows if valid.all() else rows[valid], axis=None, stable=rows.itemsize <= 2)
+    values = (rows if valid.all() else rows[valid]).ravel()
+    if values.itemsize <= 2:  # Counting each pattern of bits leaves little to sort.
+        bits = values.view(f"u{values.itemsize}")
+        values = np.flatnonzero(np.bincount(bits)).astype(bits.dtype).view(values.dtype)
+    ordered = np.sort(values)
     return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
 
 
@@ -81,8 +84,9 @@ def fit_curve(rows: Array, valid: Mask, step: float) -> ToneCurve:
         valid: Rows x width, true where there is data. At least one must be.
         step: The gap between its values, from `quantisation_step`.
     """
-    rows = _without_lone_pixels(_as_floats(rows), valid)
-    levels = distinct_values(rows, valid).astype(np.float64)
+    given, rows = rows.dtype, _without_lone_pixels(_as_floats(rows), valid)
+    compact = rows.astype(given) if given.itemsize <= 2 else rows  # which loses nothing
+    levels = distinct_values(compact, valid).astype(np.float64)
     is_drawing = len(levels) < FEWEST_SCALE_LEVELS
     fills = [] if is_drawing else _fill_values(levels)
     data = valid & ~np.isin(rows, fills).any(axis=2) if fills else valid
@@ -137,13 +141,21 @@ def _block_extremes(rows: Array, valid: Mask) -> tuple[Array, Array]:
 
     Squares overlap by a pixel, so that no edge falls between two.
     """
-    square = np.ones((BLOCK + 1, BLOCK + 1), np.uint8)
     extremes = []
-    for spread, absent in ((cv2.erode, math.inf), (cv2.dilate, -math.inf)):
+    for extreme, absent in ((np.minimum, math.inf), (np.maximum, -math.inf)):
         values = rows if valid.all() else np.where(valid[..., None], rows, absent)
-        found = spread(values, square, anchor=(0, 0), borderType=cv2.BORDER_REPLICATE)
-        extremes.append(found.reshape(rows.shape)[::BLOCK, ::BLOCK])
+        across = _over_blocks(extreme, values).swapaxes(0, 1)
+        extremes.append(_over_blocks(extreme, across).swapaxes(0, 1))
     return extremes[0], extremes[1]
+
+
+def _over_blocks(extreme: np.ufunc, values: Array) -> Array:
+    """The extreme of each BLOCK rows and the row after them."""
+    found = values[::BLOCK].copy()
+    for offset in range(1, BLOCK + 1):
+        later = values[offset::BLOCK]
+        extreme(found[: len(later)], later, out=found[: len(later)])
+    return found
 
 
 def _structure_and_edges(rows: Array, valid: Mask, rounding: float) -> tuple[Mask, Mask]:

@@ -19,8 +19,8 @@ def colour_axes(bands: int, samples: Bytes | None) -> Floats:
     if samples is None and bands == 3:
         axes[:, :bands] = _OPPONENT_AXES
     elif samples is not None and len(samples):
-        thinned = samples[:: len(samples) // 20_000 + 1].astype(np.float64)
-        residue = thinned - thinned.mean(axis=1, keepdims=True)
+        values = samples.astype(np.float64)
+        residue = values - values.mean(axis=1, keepdims=True)
         centre = residue.mean(axis=0)
         residue -= centre
         _, components = np.linalg.eigh(np.einsum("ni,nj->ij", residue, residue))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from segtool.pipelines.ranges.tone_curve import BLOCK, _block_extremes, distinct_values
 from segtool.pipelines.working_image import to_working_image
 from segtool.profiles.load import load_profile
 
@@ -79,3 +80,22 @@ def test_a_small_patch_in_a_large_frame_maps_as_it_does_alone(photograph, diviso
     image = np.full((1500, 1000, 3), frame, np.uint8)
     image[701:801, 300:450] = patch
     assert np.abs(mapped(image)[701:801, 300:450] - mapped(patch)).max() <= 24 * (divisor > 1)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", ">i2", "f2", "i4", "f4"])
+def test_distinct_values_are_the_valid_ones_in_order(dtype):
+    rng = np.random.default_rng(0)
+    rows, valid = rng.integers(-99, 99, (9, 11, 2)).astype(dtype), rng.random((9, 11)) < 0.7
+    assert_array_equal(distinct_values(rows, valid), np.unique(rows[valid]))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (16, 17), (40, 33)], ids=str)
+def test_the_extremes_of_each_square_take_in_one_more_row_and_column(shape):
+    rng = np.random.default_rng(0)
+    rows, valid = rng.random((*shape, 2), np.float32), rng.random(shape) < 0.7
+    darkest, brightest = _block_extremes(rows, valid)
+    for top, left in np.ndindex(*(-(-length // BLOCK) for length in shape)):
+        square = tuple(slice(at * BLOCK, (at + 1) * BLOCK + 1) for at in (top, left))
+        values = rows[square][valid[square]]
+        assert_array_equal(darkest[top, left], values.min(axis=0, initial=np.inf))
+        assert_array_equal(brightest[top, left], values.max(axis=0, initial=-np.inf))

@@ -20,6 +20,7 @@ from segtool.stages.learned.maps import MapNetwork, Maps, blank_maps
 from segtool.stages.learned.network import Network, logits
 from segtool.stages.learned.region_cues import ATOM_OUTLINE, ON_FRAME, sum_region_cues
 from segtool.stages.reliable_edges import EdgeEvidence, label_reliable_edges
+from segtool.stages.resampling import edge_padded
 from segtool.stages.smoothing import fill_no_data, find_gradient
 from segtool.stages.watershed import find_markers, flood, flood_levels
 from segtool.structures.arrays import Array, Bytes, Floats, Indices, Labels, Mask
@@ -85,7 +86,7 @@ def window_atom_graph(window: WorkingImage, atom_settings: AtomSettings) -> Atom
 def oversegment(window: WorkingImage, atom_settings: AtomSettings) -> Oversegmentation:
     """Find a window's atoms and their reliable edges (Tan and Yung, sections 3 to 4.3)."""
     filled = fill_no_data(window.pixels, window.valid)
-    image = np.ascontiguousarray(np.pad(filled, ((1, 1), (1, 1), (0, 0)), "edge"))
+    image = edge_padded(filled, (1, 1), (1, 1))
     maps = None
     valid = np.zeros(image.shape[:2], np.bool_)
     valid[1:-1, 1:-1] = True if window.valid is None else window.valid
@@ -103,7 +104,8 @@ def oversegment(window: WorkingImage, atom_settings: AtomSettings) -> Oversegmen
         atoms = flood(levels, markers, valid)
     else:
         atoms = grow_atoms(image, valid, atom_settings.grown_to)
-    count = len(label_pieces(atoms)) - 1
+        label_pieces(atoms)
+    count = int(atoms.max())
     boundaries = find_boundaries(atoms, count)
     evidence = label_reliable_edges(
         atoms,

@@ -133,8 +133,10 @@ def _parse(contents: tuple[bytes, ...]) -> Model:
     if "scale_first" in arrays:
         model = model._replace(scale=_network(arrays, "scale"))
     if "maps_0" in arrays:
-        layers = [arrays[f"maps_{at}"] for at in range(len(map_shapes()))]
-        model = model._replace(maps=tuple(_checked(layers, map_shapes())))
+        layers = _checked([arrays[f"maps_{at}"] for at in range(len(map_shapes()))], map_shapes())
+        for layer in layers:
+            layer.flags.writeable = False  # which spares MapNetwork a comparison for each image
+        model = model._replace(maps=tuple(layers))
     if DEEP_SIZES in arrays:
         model = model._replace(deep=_deep(arrays, model))
     if CLASS_NAMES in arrays:

@@ -23,8 +23,8 @@ class Level(NamedTuple):
         padding = [(0, -length % multiple) for length in self.pixels.shape[:2]]
         if padding == [(0, 0), (0, 0)]:
             return self
-        valid = None if self.valid is None else np.pad(self.valid, padding, "edge")
-        return Level(np.pad(self.pixels, [*padding, (0, 0)], "edge"), valid)
+        valid = None if self.valid is None else edge_padded(self.valid, *padding)
+        return Level(edge_padded(self.pixels, *padding), valid)
 
 
 class _Axis(NamedTuple):
@@ -33,6 +33,18 @@ class _Axis(NamedTuple):
     nearest: Indices
     weights: Floats
     ends: Indices  # for each of the smaller's: where those that are nearest to it end
+
+
+def edge_padded(image: Array, rows: tuple[int, int], columns: tuple[int, int]) -> Array:
+    """As `np.pad` in the mode "edge", which is slow with a few bands. The result is contiguous."""
+    (height, width), (top, left) = image.shape[:2], (rows[0], columns[0])
+    padded = np.empty((height + sum(rows), width + sum(columns), *image.shape[2:]), image.dtype)
+    middle = padded[top : top + height]
+    middle[:, left : left + width] = image
+    middle[:, :left] = image[:, :1].repeat(left, axis=1)
+    middle[:, left + width :] = image[:, -1:].repeat(columns[1], axis=1)
+    padded[:top], padded[top + height :] = middle[0], middle[-1]
+    return padded
 
 
 def reduced(level: Level, shape: tuple[int, int]) -> Level:

@@ -7,6 +7,7 @@ import numpy as np
 
 from segtool.structures.arrays import Bytes, Floats, Indices, Labels, Mask
 from segtool.structures.compiled import helper, kernel, unsigned
+from segtool.structures.pieces import label_pieces
 
 LEVELS = 256
 # Levels follow the square root of the gradient, to be fine where the image is smooth. The scale is
@@ -54,7 +55,8 @@ def flood(levels: Bytes, markers: Mask, valid: Mask) -> Labels:
         valid: H x W, true where there is data. It must be false all round the edge.
 
     Returns:
-        An id for each basin, and 0 for no data. Islands that hold no marker share one id.
+        The basins, as 1..N by first pixel, and 0 for no data. An island that holds no marker is
+        a basin too.
     """
     count, found = cv2.connectedComponents(markers.view(np.uint8), connectivity=4)
     basins = cast(Labels, found)
@@ -68,6 +70,10 @@ def flood(levels: Bytes, markers: Mask, valid: Mask) -> Labels:
         np.zeros(LEVELS + 1, np.int32),
         np.empty(LEVELS + 1, np.int32),
     )
+    numbers = np.zeros(count + 1, np.int32)
+    _number_by_first_pixel(basins.ravel(), numbers)
+    if numbers[count]:  # the id that the islands share
+        label_pieces(basins)
     return basins
 
 
@@ -120,6 +126,18 @@ def _flood(
 
     for pixel in range(len(levels)):
         basins[pixel] = spare_id if basins[pixel] == 0 else max(basins[pixel], 0)
+
+
+@kernel
+def _number_by_first_pixel(ids: Indices, numbers: Indices) -> None:
+    """Relabel in place. `numbers` starts as zeros, and ends with each id's new number."""
+    count = 0
+    for pixel in range(len(ids)):
+        old = unsigned(ids[pixel])
+        if numbers[old] == 0 and old != 0:
+            count += 1
+            numbers[old] = count
+        ids[pixel] = numbers[old]
 
 
 @helper

@@ -46,14 +46,11 @@ def find_boundaries(labels: Labels, count: int) -> Boundaries:
     sides = sides[: _list_sides(flat, width, sides)]
     # A planar graph has under 3 edges a node, so the table stays under half full.
     table = np.zeros(1 << (6 * count + 1).bit_length(), np.int64)
-    slots = np.empty_like(sides)
-    _hash_sides(flat, width, sides, table, slots)
-    used = np.flatnonzero(table)
-    used = used[np.argsort(table[used])]
-    found = Boundaries(
-        pairs_of_keys(table[used]), np.zeros(len(used) + 1, np.int32), np.empty_like(sides)
-    )
-    _group_sides(sides, slots, used, np.zeros(len(table), np.int32), found)
+    slots, keys = np.empty_like(sides), np.empty(len(table), np.int64)
+    keys = keys[: _hash_sides(flat, width, sides, table, slots, keys)]
+    keys.sort()
+    found = Boundaries(pairs_of_keys(keys), np.zeros(len(keys) + 1, np.int32), np.empty_like(sides))
+    _group_sides(sides, slots, table, keys, np.zeros(len(table), np.int32), found)
     return found
 
 
@@ -109,28 +106,43 @@ def _block_matches(labels: Indices, start: int, step: int) -> bool:
 
 
 @kernel
-def _hash_sides(labels: Indices, width: int, sides: Indices, table: Totals, slots: Indices) -> None:
-    mask = len(table) - 1
+def _hash_sides(
+    labels: Indices, width: int, sides: Indices, table: Totals, slots: Indices, keys: Totals
+) -> int:
+    """Find the slot of each side's pair of labels. Lists each pair's key once, and counts them."""
+    count = 0
     for index in range(len(sides)):
         pixel, across = side_pixels(sides[index], width)
         here, there = labels[unsigned(pixel)], labels[unsigned(across)]
         key = (min(here, there) << 32) | max(here, there)
-        slot = ((key * 0x2545F4914F6CDD1D) >> 34) & mask
-        while table[unsigned(slot)] != key and table[unsigned(slot)] != 0:
-            slot = (slot + 1) & mask
-        table[unsigned(slot)] = key
-        slots[index] = slot
+        slot = _slot_of(table, key)
+        keys[unsigned(count)] = key
+        count += table[slot] == 0
+        table[slot], slots[index] = key, slot
+    return count
+
+
+@helper
+def _slot_of(table: Totals, key: int) -> int:
+    """The slot that holds a key, or else the empty one where it belongs."""
+    mask = len(table) - 1
+    slot = ((key * 0x2545F4914F6CDD1D) >> 34) & mask
+    # One test for both, since whether a key is new cannot be predicted.
+    while min(unsigned(table[unsigned(slot)] ^ key), unsigned(table[unsigned(slot)])) != 0:
+        slot = (slot + 1) & mask
+    return unsigned(slot)
 
 
 @kernel
 def _group_sides(
-    sides: Indices, slots: Indices, used: Totals, cursor: Indices, found: Boundaries
+    sides: Indices, slots: Indices, table: Totals, keys: Totals, cursor: Indices, found: Boundaries
 ) -> None:
     for slot in slots:
         cursor[unsigned(slot)] += 1
-    for boundary in range(len(used)):
-        found.start[boundary + 1] = found.start[boundary] + cursor[used[boundary]]
-        cursor[used[boundary]] = found.start[boundary]
+    for boundary in range(len(keys)):
+        own = _slot_of(table, keys[boundary])
+        found.start[boundary + 1] = found.start[boundary] + cursor[own]
+        cursor[own] = found.start[boundary]
     for index in range(len(sides)):
         slot = unsigned(slots[index])
         found.sides[unsigned(cursor[slot])] = sides[index]

@@ -95,3 +95,13 @@ def test_strips_give_the_weights_of_the_whole_image(sigma, monkeypatch):
     whole = edge_weights(image, mask, sigma, 8)
     monkeypatch.setattr("segtool.stages.pixel_graph.weights.STRIP_SAMPLES", 1)
     assert np.array_equal(edge_weights(image, mask, sigma, 8), whole)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_edges_left_out_beside_earlier_ones_change_nothing_even_among_ties(seed):
+    rng, valid = np.random.default_rng(seed), np.ones((12, 14), bool)
+    weights = rng.integers(1, 14, (4, *valid.shape)).astype(np.float32)
+    weights[np.isinf(edge_weights(np.zeros((*valid.shape, 1), np.uint8), None, 0, 8))] = np.inf
+    settings = {"k": (2, 6, 12)[seed % 3], "premerge": seed % 4, "min_size": 9}
+    found = segment_graph(weights, None, **settings, group_starts=EVERY_BUCKET).ids
+    assert same_partition(found, reference.segment_graph(weights, valid, **settings))

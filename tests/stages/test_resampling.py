@@ -4,8 +4,23 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from segtool.stages.resampling import COLOUR_TOLERANCE, SPREAD, Level, enlarge_labels, reduced
+from segtool.stages.resampling import (
+    COLOUR_TOLERANCE,
+    SPREAD,
+    Level,
+    edge_padded,
+    enlarge_labels,
+    reduced,
+)
 from tests.reference.inputs import blocks, patchy_image
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 5), (5, 1, 3), (3, 4, 7)], ids=str)
+@pytest.mark.parametrize("padding", [[(1, 1), (1, 1)], [(0, 9), (0, 0)], [(0, 0), (2, 15)]])
+def test_padding_repeats_the_outermost_pixels(shape, padding):
+    image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    expected = np.pad(image, padding + [(0, 0)] * (image.ndim - 2), "edge")
+    assert_array_equal(edge_padded(image, *padding), expected, strict=True)
 
 
 def test_no_data_adds_nothing_to_a_mean():

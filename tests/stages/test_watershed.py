@@ -10,7 +10,7 @@ from segtool.stages.watershed import find_markers, flood, flood_levels
 from segtool.structures.boundaries import find_boundaries
 from tests.reference import watershed as reference
 from tests.reference.inputs import SHAPES, blocks, holes, patchy_image
-from tests.reference.structures import pieces, same_partition
+from tests.reference.structures import pieces
 
 
 def terrain(seed, shape):
@@ -70,7 +70,8 @@ def test_markers_are_local_minima_and_floors_of_deep_valleys(shape, seed):
 def test_the_flood_goes_by_level_and_then_by_arrival(shape, seed):
     levels, valid = terrain(seed, shape)
     markers = valid & (np.random.default_rng(seed + 100).random(valid.shape) < 0.06)
-    assert same_partition(flood(levels, markers, valid), reference.flood(levels, markers, valid))
+    expected = pieces(reference.flood(levels, markers, valid))
+    assert_array_equal(flood(levels, markers, valid), expected)
 
 
 @pytest.mark.parametrize("seed", range(8))

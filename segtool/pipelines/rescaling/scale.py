@@ -114,17 +114,16 @@ def count_objects(pyramid: Pyramid, network: MapNetwork, runner: StageRunner) ->
 
 def _census(pyramid: Pyramid, halvings: int, network: MapNetwork, runner: StageRunner) -> Census:
     if math.prod(pyramid.shape(halvings)) <= PROBES * PROBE_SIDE**2:
-        return _window_census(pyramid.held(halvings), network, keep=True)
+        return _window_census(pyramid.held(halvings), network)
     image = pyramid.at(halvings)
     tiles, weights = _probes(pyramid, halvings)
-    parts = list(
-        runner.map(lambda tile: _window_census(image.window(*tile), network, keep=False), tiles)
-    )
+    parts = list(runner.map(lambda tile: _window_census(image.window(*tile), network), tiles))
     return pool_censuses(parts, weights)
 
 
-def _window_census(window: WorkingImage, network: MapNetwork, *, keep: bool) -> Census:
-    maps = network(fill_no_data(window.pixels, window.valid), keep=keep)
+def _window_census(window: WorkingImage, network: MapNetwork) -> Census:
+    # Telling a field from a scene, and counting its objects, may look at the same windows.
+    maps = network(fill_no_data(window.pixels, window.valid), keep=True)
     return take_census(
         maps.reshape(-1, MAPS) if window.valid is None else maps[window.valid[::2, ::2]]
     )

@@ -29,12 +29,12 @@ def take_census(maps: Floats) -> Census:
 
     `maps` is places x MAPS, for the places that hold data. A place is 2 x 2 pixels.
     """
-    likely = maps[maps[:, OBJECT] > 0.5]
+    likely = maps.compress(maps[:, OBJECT] > 0.5, axis=0)
     diameter = 2 * np.exp(likely[:, RADIUS])
     share = 16 / (math.pi * diameter**2)  # of an object, that lies in a place's four pixels
     sure = share * (2 * likely[:, OBJECT] - 1) ** 2
     octave = (np.log2(diameter / WORKING_DIAMETER) + OCTAVES // 2).clip(0, OCTAVES - 1.001)
-    lower, upper_part = octave.astype(int), octave % 1
+    lower, upper_part = octave.astype(int), octave - np.floor(octave)
     objects = np.bincount(lower, sure * (1 - upper_part), OCTAVES)
     objects = objects + np.bincount(lower + 1, sure * upper_part, OCTAVES)
     scene = float(maps[:, SCENE].mean()) if len(maps) else 0

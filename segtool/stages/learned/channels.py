@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from segtool.stages.learned.lanes import read, write
 from segtool.structures.arrays import Array, Bytes, Floats
 from segtool.structures.compiled import helper, kernel, single, unsigned
 
@@ -46,12 +47,21 @@ def pyramid(channels: Floats) -> tuple[Array, ...]:
 
     Each level is H x W x CHANNELS, with its pixel i centred on pixel 2i of the one before.
     """
-    levels = []
-    planes: list[Array] = list(channels)
+    levels, planes = [], channels
     for _ in range(PYRAMID_LEVELS):
-        planes = [cv2.pyrDown(plane) for plane in planes]
-        levels.append(np.stack(planes, axis=2))
+        height, width = ((length + 1) // 2 for length in planes.shape[1:])
+        larger, planes = planes, np.empty((CHANNELS, height, width), np.float32)
+        for source, target in zip(larger, planes, strict=True):
+            cv2.pyrDown(source, target)
+        levels.append(np.empty((height, width, CHANNELS), np.float32))
+        _interleave(planes.reshape(CHANNELS, -1), levels[-1].reshape(-1, CHANNELS))
     return tuple(levels)
+
+
+@kernel
+def _interleave(planes: Floats, pixels: Floats) -> None:
+    for pixel in range(len(pixels)):
+        write(pixels[pixel], read(planes[:, pixel]))
 
 
 @kernel

@@ -60,6 +60,8 @@ from segtool.structures.compiled import helper, kernel, single, unsigned
 from segtool.structures.prefetch import prefetch
 from segtool.structures.region_graph import RegionGraph
 
+_EDGES_AHEAD, _SIDES_AHEAD = 16, 48  # time enough to fetch their atoms and pixels from memory
+
 
 class _Block(NamedTuple):
     """Eight edges that are described together: a column for each."""
@@ -135,6 +137,7 @@ def _describe(
             edge = min(first + lane, edges - 1)
             for column in range(0, len(block.features), 16):  # each line of the cache
                 prefetch(described.features[edge], column)
+            _prefetch_atom(atoms, boundaries.ends[min(edge + _EDGES_AHEAD, edges - 1), 1])
             count = _describe_atoms(atoms, boundaries, evidence, labels, planes, edge, block, lane)
         for depth in range(PYRAMID_LEVELS):
             count = _describe_level(levels[depth], depth, block, count)
@@ -146,6 +149,14 @@ def _describe(
         _write_rows(block.features, described.features[first:])
         _write_rows(block.cues, described.cues[first:])
     return count
+
+
+@helper
+def _prefetch_atom(atoms: RegionGraph, atom: int) -> None:
+    prefetch(atoms.region_cues[unsigned(atom)], 0)
+    prefetch(atoms.region_cues[unsigned(atom)], MAP_SUMS)
+    prefetch(atoms.moments[unsigned(atom)], 0)
+    prefetch(atoms.sums[unsigned(atom)], 0)
 
 
 @helper
@@ -175,6 +186,10 @@ def _describe_atoms(
     x, y, across_x, across_y, level = 0, 0, 0, 0, 0
     light, step, along = single(0), single(0), single(0)
     for index in range(boundaries.start[edge], boundaries.start[edge + 1]):
+        soon = boundaries.sides[unsigned(min(index + _SIDES_AHEAD, len(boundaries.sides) - 1))] >> 1
+        prefetch(labels, soon)
+        prefetch(lightness, soon)
+        prefetch(boundary, soon)
         side = boundaries.sides[unsigned(index)]
         pixel, other = side_pixels(side, width)
         row, down = np.int64(np.uint32(pixel) // np.uint32(width)), side & 1

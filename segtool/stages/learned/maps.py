@@ -23,7 +23,7 @@ from segtool.stages.learned.map_input import (
     map_input,
 )
 from segtool.stages.learned.winograd import SIDE, convolve_patches, transform_filters
-from segtool.stages.resampling import Level, halved
+from segtool.stages.resampling import Level, edge_padded, halved
 from segtool.structures.arrays import Bytes, Floats
 from segtool.structures.compiled import helper, kernel, single, unsigned
 
@@ -89,20 +89,25 @@ class MapNetwork:
             values[:, :, RADIUS] += math.log(2)
             values[:, :, OBJECT], values[:, :, SCENE] = 0, 1
         boundary = cv2.resize(values[:, :, BOUNDARY], None, fx=step, fy=step)
-        return Maps(values, step, np.pad(boundary[: image.shape[0], : image.shape[1]], 1, "edge"))
+        in_frame = edge_padded(boundary[: image.shape[0], : image.shape[1]], (1, 1), (1, 1))
+        return Maps(values, step, in_frame)
 
 
 _recent: deque[tuple[list[Floats], list[Floats]]] = deque(maxlen=2)
 
 
 def _prepared(weights: Sequence[Floats]) -> list[Floats]:
-    """The weights as `_forward` takes them. Kept by content, since training changes them."""
+    """The weights as `_forward` takes them.
+
+    A loaded model's are read-only, and known by their identity. Others are compared with a copy,
+    since training changes them in place.
+    """
     for known, prepared in list(_recent):
-        if all(map(np.array_equal, known, weights, strict=True)):
+        if all(a is b or np.array_equal(a, b) for a, b in zip(known, weights, strict=True)):
             return prepared
-    known = [filters.copy() for filters in weights]
+    known = [filters.copy() if filters.flags.writeable else filters for filters in weights]
     prepared = [
-        transform_filters(filters) if layer.stride == 1 else filters
+        transform_filters(filters) if layer.stride == 1 else filters.copy()
         for layer, filters in zip(LAYERS, known, strict=False)
     ]
     prepared.append(np.pad(weights[-1], ((0, 0), (0, BLOCK_UNITS - MAPS))))

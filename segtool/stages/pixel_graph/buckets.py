@@ -20,8 +20,8 @@ from segtool.structures.prefetch import prefetch
 from segtool.structures.union_find import climb, find, unite
 
 # A bucket holds the weights with one integer part (step 2). Each pass over the image has a cost,
-# so buckets are sorted in groups; these are the buckets at which a new group starts.
-GROUP_STARTS = (2, 5, 10)
+# so buckets are sorted in groups; these are the weights at which a new group starts.
+GROUP_STARTS = (1.5, 3, 8)
 ONE_FULL_SORT = ()
 _BLOCK = 256  # edges whose components are looked up together, so that their cache misses overlap
 
@@ -51,7 +51,7 @@ def segment_graph(
     k: float,
     premerge: float,
     min_size: int,
-    group_starts: Sequence[int] = GROUP_STARTS,
+    group_starts: Sequence[float] = GROUP_STARTS,
     map_: Map = map,
 ) -> Components:
     """Merge pixels across edges in order of weight: steps 0 to 7 of the paper, then `min_size`.

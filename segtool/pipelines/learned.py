@@ -75,8 +75,9 @@ def find_scale(
     assert weights is not None
     fields, network = model.suited(is_scene=False), MapNetwork(weights, axes)
     field_network = MapNetwork(fields.maps, axes) if model.fields and fields.maps else network
+    counter = MapNetwork(fields.scale_maps, axes) if fields.scale_maps else field_network
     scale = runner.scale or choose_scale(
-        pyramid, profile.scale, network, field_network, fields.scale, runner
+        pyramid, profile.scale, network, counter, fields.scale, runner
     )
     model, network = (model, network) if scale.is_scene else (fields, field_network)
     own_network = network if model.maps else None

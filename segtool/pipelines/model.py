@@ -84,7 +84,8 @@ def model_bytes(model: Model) -> bytes:
     for part, (network, features) in parts.items():
         arrays |= _network_arrays(part, network, features)
     # Half precision halves the file, and is finer than the arithmetic that fitted these.
-    arrays |= {f"maps_{at}": layer.astype(np.float16) for at, layer in enumerate(model.maps or ())}
+    for part, layers in (("maps", model.maps), ("scale_maps", model.scale_maps)):
+        arrays |= {f"{part}_{at}": np.float16(layer) for at, layer in enumerate(layers or ())}
     return _archive(arrays)
 
 
@@ -132,11 +133,7 @@ def _parse(contents: tuple[bytes, ...]) -> Model:
         model = model._replace(background=_network(arrays, "background"))
     if "scale_first" in arrays:
         model = model._replace(scale=_network(arrays, "scale"))
-    if "maps_0" in arrays:
-        layers = _checked([arrays[f"maps_{at}"] for at in range(len(map_shapes()))], map_shapes())
-        for layer in layers:
-            layer.flags.writeable = False  # which spares MapNetwork a comparison for each image
-        model = model._replace(maps=tuple(layers))
+    model = model._replace(maps=_maps(arrays, "maps"), scale_maps=_maps(arrays, "scale_maps"))
     if DEEP_SIZES in arrays:
         model = model._replace(deep=_deep(arrays, model))
     if CLASS_NAMES in arrays:
@@ -148,6 +145,16 @@ def _parse(contents: tuple[bytes, ...]) -> Model:
         network = _network(arrays, "classes", _class_features(bands, model), len(classes))
         model = model._replace(classifier=Classifier(classes, spectrum, network))
     return model
+
+
+def _maps(arrays: dict[str, Array], part: str) -> tuple[Floats, ...] | None:
+    if f"{part}_0" not in arrays:
+        return None
+    shapes = map_shapes()
+    layers = _checked([arrays[f"{part}_{at}"] for at in range(len(shapes))], shapes)
+    for layer in layers:
+        layer.flags.writeable = False  # which spares MapNetwork a comparison for each image
+    return tuple(layers)
 
 
 def _deep(arrays: dict[str, Array], model: Model) -> DeepNetworks:

@@ -10,6 +10,7 @@ from segtool.structures.arrays import Array, Bytes, Labels
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    """A factor between the two, as likely to lie in one octave as in another."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
@@ -22,9 +23,17 @@ def random_view(
     *,
     upright: bool = False,
 ) -> tuple[Bytes, list[Labels]]:
-    """A window of `shape`, after scaling and a random turn. `upright` only mirrors, as for photos.
+    """A random window of an image and of its truths, after scaling and a random turn.
 
     Past its edges the image is reflected, so one label may lie in several pieces.
+
+    Args:
+        rng: Draws the place, the turn and a slight stretch.
+        image: Rows x columns x bands.
+        truths: Label images of the same size.
+        scale: A length in the view over that in the image, roughly.
+        shape: The view's rows and columns.
+        upright: Only mirror, and never turn, as suits photographs.
     """
     angle = 0 if upright else rng.choice([float(rng.integers(4)), rng.uniform(0, 4)]) * math.pi / 2
     cosine, sine = round(math.cos(angle), 9), round(math.sin(angle), 9)
@@ -66,7 +75,7 @@ def random_hues(rng: np.random.Generator, image: Bytes) -> Bytes:
 
 
 def random_exposure(rng: np.random.Generator, image: Bytes, strength: float = 1.0) -> Bytes:
-    """Change the contrast, the tone curve, the focus and the noise."""
+    """Change the contrast, the tone curve, the focus and the noise. `strength` is from 0 to 1."""
     light: Array = (image.astype(np.float32) / 255) ** log_uniform(rng, 0.7, 1.4) ** strength
     mean = light.mean()
     most = min(max(1.1 / (float(np.ptp(light)) + 1e-3), 1), 4)

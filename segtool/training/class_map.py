@@ -14,13 +14,17 @@ from segtool.structures.arrays import Array
 from segtool.training.examples import LabelledPlane
 from segtool.training.start import PROBE_SIDE
 
-# From the usual one. The last gives a speckled map, which serves only to judge the others.
+# Values of `merge.detail`, from the default up. The last gives a speckled map, which serves only to
+# judge the others.
 DETAILS = (0.5, 0.7, 0.85, 0.95, 0.99)
 LEAST_AGREEMENT = 0.96
 
 
 def agreements(plane: LabelledPlane, profile: LearnedProfile) -> Array:
-    """For each of DETAILS, the pixels with their class in the finest map, where most is drawn."""
+    """For each of DETAILS, how many pixels have the class that they have at the finest.
+
+    Only the window with the most strokes is mapped.
+    """
     is_drawn = plane.truth.marks.where(CLASS_STROKE)
     tile = max(split(plane.image.shape, PROBE_SIDE), key=lambda tile: is_drawn[tile].sum())
     window, runner = plane.image.window(*tile), StageRunner(cache={})

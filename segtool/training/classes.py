@@ -26,7 +26,7 @@ DESCENT = Descent(steps=600, rate=5e-3, decay=0.5)
 # Noise on the features of shape, place and texture makes the network turn to them only where the
 # bands do not tell the classes apart. Strokes say still less of shape than outlines do.
 BAND_JITTER, OUTLINE_JITTER, STROKE_JITTER = 0.15, 0.9, 3.0
-DARK = 0.05  # of the typical value
+DARK = 0.05  # `Spectrum.dark`, as a share of the mean value of the bands
 FINER_CUTS = (1, 2, 4, 16)  # times as many regions as at the stop
 
 

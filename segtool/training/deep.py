@@ -25,7 +25,8 @@ from segtool.training.known import KnownPixels
 from segtool.training.optimiser import Samples, fit_network
 from segtool.training.pair_targets import count_overlaps
 
-APPEARANCE_JITTER = 1.0  # there are many axes and few regions, which any few would tell apart
+# Appearance has many features and a user marks few regions, so without much noise it overfits.
+APPEARANCE_JITTER = 1.0
 
 
 def with_appearance(jitter: Array) -> Array:
@@ -47,6 +48,7 @@ def describe_example(example: Example, atom_settings: AtomSettings, model: Model
 
 
 def labelled_graph_of(example: Example, atom_graph: AtomGraph) -> LabelledGraph:
+    """The example's regions, with what its truth says of each."""
     regions, graph = atom_graph
     assert isinstance(regions, np.ndarray)
     count = len(graph.area) - 1
@@ -64,7 +66,10 @@ def fit_deep(
     runner: StageRunner,
     advance: Callable[[], object],
 ) -> Model:
-    """`advance` is called once for each example."""
+    """The model with its deep pair and background networks fitted to the examples.
+
+    `advance` is called once for each example, to show progress.
+    """
     assert model.deep is not None
     rng, kinds = np.random.default_rng(0), dict[bool, list[LabelledGraph]]()
     atom_graphs = runner.map(lambda each: describe_example(each, atom_settings, model), examples)

@@ -35,6 +35,8 @@ class LabelledPlane(NamedTuple):
 
 
 class LabelledImage(NamedTuple):
+    """Where an image and its truth are. Neither is read until it is needed."""
+
     name: str
     image: Origin
     truth: Path
@@ -66,7 +68,7 @@ class LabelledImage(NamedTuple):
 
 
 def counted_pixels(plane: LabelledPlane) -> Mask:
-    """Those that hold data, and that the truth does not say to ignore."""
+    """The pixels that hold data, and that the truth does not say to ignore."""
     counted = plane.truth.counted(plane.image.valid)
     return np.ones(plane.image.shape, np.bool_) if counted is None else counted
 
@@ -109,6 +111,7 @@ def find_labelled(request: Request, truth: Path, *, partial: bool) -> list[Label
 
 
 def refuse(problems: list[str]) -> None:
+    """Raise a UsageError that lists the problems, if there are any."""
     if problems:
         raise UsageError(
             f"cannot train on these images. Mend or --exclude them:{itemise(sorted(problems))}"

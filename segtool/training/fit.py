@@ -35,6 +35,8 @@ DISTILLING = Descent(steps=20_000, rate=3e-3, decay=0.05, jitter=0.03)  # its ta
 
 
 class Example(NamedTuple):
+    """An image at the working size, with its truth."""
+
     image: WorkingImage
     truths: tuple[AnyLabels, ...]  # each connected piece, of background too, has its own number
     background: Array  # at each pixel, the share of the truths in which it is background
@@ -44,14 +46,16 @@ class Example(NamedTuple):
 
 
 class Schedule(NamedTuple):
+    """How long to fit each network, and on how many samples."""
+
     edges: Descent
     pairs: Descent
     background: Descent
     rounds: int  # of merging and fitting
     edges_per_image: int
     pairs_per_cut: int
-    committee: int = 0  # networks whose mean the last one learns, which evens out their luck
-    # Unknown regions take the last round's verdict, and so follow known ones that are like them.
+    committee: int = 0  # further pair networks to fit; their mean is distilled into one
+    # In each round, regions without truth take the verdict of the round before as their target.
     background_rounds: int = 1
 
     def steps(self, examples: int) -> int:
@@ -80,7 +84,17 @@ def fit_model(
     threads: int,
     advance: Callable[[], object],
 ) -> Model:
-    """The same examples give the same model, whatever `threads`. `maps` is taken as it is."""
+    """Fit the edge, pair and background networks.
+
+    Args:
+        examples: What to fit to.
+        atom_settings: How to cut an example into atoms.
+        start: The model whose weights to start from and decay towards, or None for random ones.
+        maps: The layers of the map network, which is used and not changed.
+        schedule: How long to fit.
+        threads: How many examples to work on at once. It does not change the model.
+        advance: Called `schedule.steps(len(examples))` times, to show progress.
+    """
     rng = np.random.default_rng(0)
 
     def sample_edges(example: Example, rng: np.random.Generator) -> Samples:
@@ -134,6 +148,7 @@ def fit_model(
 def atom_settings_for(
     example: Example, atom_settings: AtomSettings, maps: tuple[Floats, ...] | None
 ) -> AtomSettings:
+    """The settings for one example, with a map network of these layers."""
     network = MapNetwork(maps, example.image.constants.colour_axes) if maps else None
     return replace(atom_settings, map_network=network, is_scene=example.is_scene)
 
@@ -145,6 +160,7 @@ def edge_samples(
     example: Example,
     rng: np.random.Generator,
 ) -> Samples:
+    """About `most` edges between atoms. `teacher` judges those that partial truth does not."""
     found = oversegment(example.image, atom_settings)
     cues = gather_cues(found, example.image.constants.colour_axes)
     overlaps = count_overlaps(found.atoms[1:-1, 1:-1], found.atom_count, example.truths)
@@ -183,7 +199,11 @@ def pair_samples(
     labelled: LabelledGraph,
     rng: np.random.Generator,
 ) -> Samples:
-    """Adjacent pairs from cuts all along an image's merge sequence."""
+    """Adjacent pairs, about `per_cut` from each of several cuts along an image's merge sequence.
+
+    `network` makes the merges, or the default criterion if it is None. `teacher` judges the pairs
+    that partial truth does not.
+    """
     if network is None:
         tree = finish_tree(Merger(labelled.graph.copy()), Criterion(), min_size=1)
     else:
@@ -230,6 +250,7 @@ def background_samples(
 def fit_background(
     samples: Samples, start: Network | None, schedule: Schedule, rng: np.random.Generator
 ) -> Network | None:
+    """Fit the background network. A target of NaN marks a region that has no truth."""
     samples, network = _with_lookalikes(samples, start, schedule.background, rng), start
     for _ in range(schedule.background_rounds):
         taught = samples._replace(targets=filled(samples.targets, samples.features, network))

@@ -21,13 +21,16 @@ MOST_FITTED, MOST_SCORED = 100, 20  # planes
 
 
 class Split(NamedTuple):
+    """The planes to fit and to score. Unless `unit` is "images", a plane may be in both."""
+
     unit: Unit
     fitted: list[PlaneKey]
     held_out: list[PlaneKey]
-    share: float
-    held_shapes: Mapping[PlaneKey, list[int]] = {}
+    share: float  # of the truth that is held out, from 0 to 1
+    held_shapes: Mapping[PlaneKey, list[int]] = {}  # their numbers, if `unit` is "shapes"
 
     def part_to_fit(self, key: PlaneKey, plane: LabelledPlane) -> LabelledPlane:
+        """The plane without its held-out shapes or window."""
         if self.unit == "shapes":
             return plane._replace(truth=self._shapes(key, plane.truth, held=False))
         return plane.window(self._windows(plane)[0]) if self.unit == "windows" else plane
@@ -61,7 +64,11 @@ class Split(NamedTuple):
 def split_truth(
     summaries: Mapping[PlaneKey, TruthSummary], share: float, *, partial: bool
 ) -> Split:
-    """Whole images if the share comes to one or more, or else the same share of each image."""
+    """Hold out a share, from 0 to 1, of the truth.
+
+    Of partial truth that is shapes. Of complete truth it is whole images, or a window of each if
+    the share comes to less than one image.
+    """
     rng = np.random.default_rng(0)
     if partial:
         marked = _sample([key for key in summaries if summaries[key].is_marked], MOST_FITTED, rng)

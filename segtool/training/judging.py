@@ -19,6 +19,7 @@ _SCENE_MEASURES = ("covering", "pri", "vi", "boundary_f")
 def segment_for_scoring(
     plane: LabelledPlane, profile: LearnedProfile, threads: int = 1
 ) -> PlaneResult:
+    """Segment the plane as a run would."""
     result = segment_image(plane.image, profile, StageRunner(threads=threads))
     background = np.flatnonzero(result.is_background).tolist()
     return PlaneResult(result.labels, background, result.class_names, result.classes)
@@ -27,6 +28,10 @@ def segment_for_scoring(
 def score_plane(
     found: PlaneResult, plane: LabelledPlane, *, partial: bool, has_objects: bool
 ) -> Score:
+    """The measures of `eval`, and for complete truth of objects `counted_f1` too.
+
+    That is the F1 of the regions that the model does not take for background.
+    """
     truth, valid = plane.truth, counted_pixels(plane)
     result = score_found(found, truth, None if valid.all() else valid, partial=partial)
     if has_objects and not partial and valid.any():
@@ -38,7 +43,7 @@ def score_plane(
 
 
 def merit(result: Score) -> float:
-    """One number by which to choose among starting points."""
+    """The mean of the object F1s and the objects' IoU, from 0 to 1, to compare models by."""
     measures = result.measures()
     names = ("object_f1", "counted_f1", "object_iou")
     return float(np.mean([measures[name] for name in names if name in measures] or [0]))
@@ -49,7 +54,7 @@ def fallen(before: Score, after: Score, *, has_objects: bool) -> list[str]:
     old, new = before.measures(), after.measures()
     gains = {name: new[name] - old[name] for name in old if name in new}
     if has_objects:
-        # Object F1 allows for no judgement of the background, so it alone would miss a bad one.
+        # `object_f1` ignores which regions the model calls background. `counted_f1` does not.
         judged = [name for name in _OBJECT_MEASURES if name in gains]
         is_worse = gains.get("object_f1", 0) < 0 or sum(gains[name] for name in judged) < 0
         return [name for name in judged if is_worse and gains[name] < 0]

@@ -10,7 +10,8 @@ from segtool.images.annotations.marks import CLASS_STROKE, GROUND, OUTLINE, Mark
 from segtool.stages.learned.network import Network, logits
 from segtool.structures.arrays import Array, Floats, Indices, Labels, Mask
 
-UNKNOWN_WEIGHT = 0.15  # With none, a few outlines teach that everything is an object's edge.
+# Of a sample without truth. At 0, a few outlines would teach that every edge is an object's.
+UNKNOWN_WEIGHT = 0.15
 
 _AREA, _OUTLINED, _GROUND = range(3)  # then a column for the strokes of each class
 
@@ -22,7 +23,7 @@ class KnownPixels(NamedTuple):
 
     @staticmethod
     def of_regions(regions: Labels, count: int, marks: Marks) -> KnownPixels:
-        """For regions 0..count."""
+        """Count the marked pixels in regions 0..count."""
         strokes = np.unique([name.casefold() for name in marks.names], return_inverse=True)[1]
         kinds = [marks.kinds == kind for kind in (OUTLINE, GROUND, CLASS_STROKE)]
         columns = np.select(kinds, [_OUTLINED, _GROUND, _GROUND + 1 + strokes], _AREA)
@@ -78,7 +79,7 @@ def grouped(table: Array, numbers: Indices) -> Array:
 
 
 def trust(targets: Floats) -> Array:
-    """The factor on each sample's weight."""
+    """The factor on each sample's weight: 1, or less where its target is NaN."""
     return np.where(np.isnan(targets), np.float32(UNKNOWN_WEIGHT), np.float32(1))
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from segtool.stages.learned import map_input as maps
 from segtool.structures.arrays import Array, Floats
 
-DEEPEST = 144  # pixels
-# What an error in each map costs.
+DEEPEST = 144  # pixels: a greater distance from an outline counts as this
+# The weight of each map in the loss, in the order of the maps.
 WORTH = (0.8, 3.0, 0.15, 0.25, 1.5, 1.5, 0.8, 3.0)
 
 
 def at_map_size(image: Array) -> Array:
-    """At the size of the maps."""
+    """Halve an image by averaging, which brings it to the size of the maps."""
     return cv2.resize(image.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 

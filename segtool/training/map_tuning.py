@@ -27,13 +27,17 @@ from segtool.structures.compiled import kernel, single
 from segtool.training.fit import Example
 from segtool.training.map_targets import WORTH, at_map_size, true_maps
 
-SIDE, CROPS = 96, 2  # of each step
-UNKNOWN_WEIGHT = 0.1
+SIDE, CROPS = 96, 2  # each step sees CROPS squares, SIDE pixels wide
+# The weight of a pixel without truth, where the start sees an object and where it sees background.
+# Outlines show almost no background, so the start's must be held firmly or it sprouts objects.
+UNKNOWN_WEIGHTS = (0.05, 0.4)
 MARGIN = 2  # pixels round an outline that count as background
 HUBER = 0.25  # the error from which a distance's loss grows linearly
 
 
 class Tuning(NamedTuple):
+    """How far to move the map network from its start."""
+
     steps: int
     rate: float  # of a step, as a share of the size of a unit's weights
     kept: float = 1.0  # the share of the change in the weights; less leaves the start more general
@@ -102,14 +106,15 @@ def _map_example(example: Example, start: Sequence[Floats]) -> MapExample:
         own[..., :TO_CENTRE_X] = expit(own[..., :TO_CENTRE_X])
         trust = np.repeat(own[..., OBJECT, np.newaxis], len(maps), axis=2)
         trust[..., [OBJECT, BOUNDARY, SCENE, GROUND, DEPTH]] = 1
-        true, weights = np.where(known, true, own), np.where(known, weights, UNKNOWN_WEIGHT * trust)
+        trust *= np.interp(own[..., [GROUND]], (0, 1), UNKNOWN_WEIGHTS)
+        true, weights = np.where(known, true, own), np.where(known, weights, trust)
     has_data = padded(np.ones(image.shape, np.bool_) if image.valid is None else image.valid)
     weights *= at_map_size(has_data)[..., np.newaxis] * np.array(WORTH, np.float32)
     return MapExample(inputs, true, weights)
 
 
 def _crop(map_example: MapExample, rng: np.random.Generator) -> MapExample:
-    """Round a place that is drawn by its weight."""
+    """A square round a random place, most likely one whose boundary map has a high weight."""
     chances = map_example.weights[::4, ::4, BOUNDARY].astype(np.float64) ** 2 + 1e-9
     place = rng.choice(chances.size, p=chances.ravel() / chances.sum())
     centre, room = 4 * np.array(np.unravel_index(place, chances.shape)), map_example.true.shape[:2]
@@ -124,7 +129,10 @@ def _crop(map_example: MapExample, rng: np.random.Generator) -> MapExample:
 def map_loss_gradients(
     layers: Sequence[Floats], reverse: Sequence[Floats], map_example: MapExample
 ) -> list[Array]:
-    """Of the mean loss: logistic for the maps that are odds, and Huber's for the others."""
+    """Each layer's gradient of the mean loss: logistic for maps of odds, Huber's for the others.
+
+    `reverse` is `reversed_filters(layers)`.
+    """
     traced = trace(layers, map_example.inputs)
     error = ((traced.maps - map_example.true) / HUBER).clip(-1, 1)
     odds = np.s_[..., :TO_CENTRE_X]

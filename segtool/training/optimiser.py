@@ -13,6 +13,8 @@ BATCH = 512
 
 
 class Samples(NamedTuple):
+    """A row of features, a target and a weight for each sample."""
+
     features: Floats
     targets: Floats  # from 0, the same region, to 1, distinct; or a column for each class
     weights: Floats
@@ -23,18 +25,22 @@ class Samples(NamedTuple):
 
 
 class Descent(NamedTuple):
+    """The settings of one fit. Each step takes BATCH samples."""
+
     steps: int
     rate: float
     decay: float  # towards the starting weights, or towards 0 from a random start
     jitter: float | Floats = 0.0  # noise on the features, or on each, in standard deviations
 
     def rate_at(self, step: int) -> float:
+        """The learning rate rises for 100 steps, and falls to 0 along a cosine."""
         return self.rate * min(step / 100, 1) * (1 + math.cos(math.pi * step / self.steps)) / 2
 
 
 def fit_network(
     samples: Samples, start: Network | None, descent: Descent, rng: np.random.Generator
 ) -> Network:
+    """From `start`, or from random weights. The result takes features that are not standardised."""
     if start is not None and not len(samples.weights):
         return start
     probe = samples.features[:: len(samples.features) // 50_000 + 1]

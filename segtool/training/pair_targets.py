@@ -13,9 +13,9 @@ from segtool.structures.arrays import AnyLabels, Array, Floats, Indices, Labels
 # What a pixel side of boundary is worth, in pixels of region. Without it, a small object with a
 # clear outline would merge away wherever half of those who drew the truths overlooked it.
 BOUNDARY_WORTH = 46
-# A sliver, such as a wall, has about the first distinctness from each of the two objects that
-# share it, and kept apart it would be counted as a third. A small object whose outline is a little
-# off has about the second.
+# In a field, a distinctness up to SLIVER means "merge", and one from SMALL_OBJECT "keep apart".
+# The first is typical of a wall that two objects share, which must not be counted as a third. The
+# second is typical of a small object whose outline is a little off.
 SLIVER, SMALL_OBJECT = 0.35, 0.72
 
 
@@ -45,7 +45,11 @@ class TruthOverlaps(NamedTuple):
         return (1 - unexplained / stake[:, None]).clip(0, 1), stake
 
     def pair_targets(self, pairs: Indices, length: Indices, *, is_scene: bool) -> Floats:
-        """Areas go by the mean over the truths; a boundary is right if any truth has it."""
+        """For each pair of regions, from 0 (merge them) to 1 (keep them apart).
+
+        It mixes the mean distinctness over the truths, weighted by the regions' areas, with the
+        highest, weighted by `length`: that of their boundary, in pixel sides.
+        """
         distinct, stake = self.distinctness(pairs)
         if not is_scene:
             distinct = ((distinct - SLIVER) / (SMALL_OBJECT - SLIVER)).clip(0, 1)
@@ -66,6 +70,7 @@ class TruthOverlaps(NamedTuple):
 
 
 def count_overlaps(atoms: Labels, count: int, truths: Sequence[AnyLabels]) -> TruthOverlaps:
+    """The overlaps of atoms 0..count with the regions of each truth."""
     blocks = []
     for truth in truths:
         shared = overlap_table(atoms, truth)

@@ -23,12 +23,16 @@ from segtool.training.examples import LabelledPlane
 from segtool.training.judging import merit, score_plane, segment_for_scoring
 from segtool.training.truth_summary import typical_diameter
 
-PROBE_SIDE = 512  # pixels at the working size
-# At the working size. Reducing objects further would blur the thin walls between them.
+PROBE_SIDE = 512  # of the window on which a model is tried, in pixels at the working size
+# The widths of objects that can be learned, in pixels at the working size. WIDEST is generous,
+# because reducing an image blurs the thin walls between objects.
 NARROWEST, WIDEST = 16, 68
-FAMILIAR = 0.775  # the merit from which a model is trusted to find the scale of other such images
+# The merit from which a model is trusted to find the scale of other such images. Fewer planes than
+# SEVERAL cannot show that a set's objects are of one size, so then the lower merit is enough.
+FAMILIAR, RECOGNISED, SEVERAL = 0.775, 0.4, 3
 
-# Outlines of objects had edge contrasts from 1.17 up, and the same shapes laid elsewhere about 1.
+# Shapes under both limits are sample areas. Outlines of objects have an edge contrast from about
+# 1.17 up, and the same shapes laid at random have about 1.
 SAMPLES_CONTRAST, SAMPLES_MERIT = 1.15, 0.4
 SURROUND = 10  # pixels on either side of an outline
 
@@ -39,7 +43,7 @@ class ModelTrial(NamedTuple):
     merit: float
     overlooked: bool  # whether it finds that the truth leaves most objects out
     scale: Scale  # that it chooses by itself
-    diameter: float | None  # of the truth's objects
+    diameter: float | None  # of the truth's objects, in pixels at full size
     edge_contrast: float  # of its outlines
 
 
@@ -48,11 +52,12 @@ def with_model(profile: LearnedProfile, model: str) -> LearnedProfile:
 
 
 def with_diameter(profile: LearnedProfile, diameter: float) -> LearnedProfile:
+    """With `scale.diameter` fixed, in pixels at full size."""
     return replace(profile, scale=replace(profile.scale, diameter=max(round(diameter, 1), 1.0)))
 
 
 def at_full_size(profile: LearnedProfile) -> LearnedProfile:
-    """For a map of classes, which must not grow coarser as the image grows larger."""
+    """Never reduce, unless the user set the scale: a class map must not coarsen with size."""
     never = replace(profile, scale=replace(profile.scale, reduce="never"))
     return never if _may_scale(profile) else profile
 
@@ -69,8 +74,9 @@ def try_model(plane: LabelledPlane, profile: LearnedProfile, *, partial: bool) -
     """Segment the most labelled part of a plane, at the scale of its objects."""
     scale, diameter = scale_of(plane, profile), typical_diameter(plane)
     if diameter and _may_scale(profile):
-        profile = with_diameter(profile, diameter)
-        tiles = split(plane.image.shape, max(round(PROBE_SIDE * diameter / WORKING_DIAMETER), 64))
+        reduction = 2.0 ** _halvings(diameter)
+        profile = with_diameter(profile, WORKING_DIAMETER * reduction)
+        tiles = split(plane.image.shape, max(round(PROBE_SIDE * reduction), 64))
         is_labelled = plane.truth.labels[0] != 0
         plane = plane.window(max(tiles, key=lambda tile: np.count_nonzero(is_labelled[tile])))
     found = segment_for_scoring(plane, profile)
@@ -103,14 +109,16 @@ def with_learned_scale(profile: LearnedProfile, trials: Sequence[ModelTrial]) ->
     halvings = _halvings(median(width for width, _ in sized))
 
     def octaves_off(width: float, scale: Scale) -> float:
+        """How far objects so wide end up from a width that can be learned. A scene adds 1."""
         working = width * scale.ratio
         beyond = max(math.log2(NARROWEST / working), math.log2(working / WIDEST), 0)
         return beyond + scale.is_scene
 
     fixed = Scale(2.0**-halvings, is_scene=False)
     gain = fmean(octaves_off(width, own) - octaves_off(width, fixed) for width, own in sized)
-    is_familiar = fmean(trial.merit for trial in trials) >= FAMILIAR
-    is_better = gain > (0.5 if is_familiar else -0.1)
+    needed = FAMILIAR if len(sized) >= SEVERAL else RECOGNISED
+    is_trusted = fmean(trial.merit for trial in trials) >= needed
+    is_better = gain > (0.5 if is_trusted else -0.1)
     return with_diameter(profile, WORKING_DIAMETER * 2.0**halvings) if is_better else profile
 
 

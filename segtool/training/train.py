@@ -41,18 +41,21 @@ from segtool.training.views import View, views_of
 
 MODEL = "model.npz"
 MOST_TRIALS = 5  # planes on which each starting model is tried
-# A few outlines compare two models only roughly, and the first is the better on most objects.
+# The merit by which another model must beat the first of `TrainingOptions.models`. A few outlines
+# compare two models only roughly, and the first is the better on most objects.
 FIRST_MODELS_LEAD = 0.1
 
 
 class TrainingOptions(NamedTuple):
     models: Sequence[str]  # those that training on objects may start from
     partial: bool | None  # None: complete, unless it is plainly partial
-    hold_out: float
+    hold_out: float  # the share of the truth that is only scored, between 0 and 1
     threads: int
 
 
 class Trained(NamedTuple):
+    """A fitted model, and the held-out scores of the user's profile and of this one."""
+
     profile: LearnedProfile  # which still names the model that training started from
     model: Model
     split: Split
@@ -260,7 +263,11 @@ class _Trainer:
     ) -> Model:
         marks_ground = any(self.summaries[key].count(GROUND) for key in self.split.fitted)
         schedule, tuning, is_slight = effort_for(
-            len(self.split.fitted), merit, partial=self.partial, marks_ground=marks_ground
+            len(self.split.fitted),
+            merit,
+            partial=self.partial,
+            marks_ground=marks_ground,
+            has_lines=2 * sum(view.had_lines for view in views) > len(views),
         )
         listener = self.reader.listener
         if is_slight:
@@ -296,7 +303,9 @@ class _Trainer:
                 examples, atom_settings, model, schedule, self.runner, listener.advance
             )
         listener.end()
-        return model._replace(classifier=first.classifier)
+        # Tuned maps count objects differently, which would mislead the choice of the scale.
+        scale_maps = first.scale_maps or (first.maps if tuning else None)
+        return model._replace(classifier=first.classifier, scale_maps=scale_maps)
 
     def with_classes(self, model: Model, views: Sequence[View], profile: LearnedProfile) -> Model:
         if not self.classes:

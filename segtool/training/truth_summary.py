@@ -15,7 +15,7 @@ MOST_CLASSES = 255
 
 
 class TruthSummary(NamedTuple):
-    """Of one plane."""
+    """What one plane's truth holds, without its pixels."""
 
     bands: int
     shapes: tuple[tuple[int, int, str], ...]  # each one's number, kind and class
@@ -23,6 +23,7 @@ class TruthSummary(NamedTuple):
     is_sketched: bool
 
     def count(self, *kinds: int) -> int:
+        """How many shapes are of these kinds."""
         return sum(kind in kinds for _, kind, _ in self.shapes)
 
     @property
@@ -46,7 +47,7 @@ def summarise_truth(plane: LabelledPlane) -> TruthSummary:
 
 
 def truth_classes(planes: Sequence[TruthSummary]) -> list[str]:
-    """In alphabetical order. Of names that differ only in case, the first stands for all."""
+    """The class names, sorted. Of those that differ only in case, the first stands for all."""
     names: dict[str, str] = {}
     for name in _names(planes):
         names.setdefault(name.casefold(), name)
@@ -66,7 +67,10 @@ def _names(planes: Iterable[TruthSummary]) -> Iterable[str]:
 
 
 def typical_diameter(plane: LabelledPlane) -> float | None:
-    """Of the outlined objects, as discs. Each counts by its width, so that specks do not decide."""
+    """The median width of the outlined objects as discs, in pixels, or None if there are none.
+
+    Each counts by its width, so that specks do not decide.
+    """
     marks = plane.truth.marks
     widths = np.sort(np.sqrt(4 / math.pi * marks.areas()[marks.kinds == OUTLINE]))
     if not widths.any():

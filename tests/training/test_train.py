@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from numpy.testing import assert_array_equal
 
 from segtool import segment
 from segtool.cli import main
+from segtool.pipelines.model import load_model, model_bytes
 from segtool.profiles.load import load_profile
 from tests.pipelines.support import assert_finds
 
@@ -55,6 +57,20 @@ def test_the_profile_follows_the_users_truth_wherever_its_folder_goes():
     image, truth = ringed_discs(99)
     assert segment(image).regions > 5
     assert_finds(segment(image, shutil.move("model", "moved") + "/profile.yaml").labels, truth + 1)
+
+
+def test_tuned_maps_leave_the_choice_of_the_scale_as_it_was():
+    start = json.loads(train("--json").stdout)["start"]
+    assert not np.array_equal(load_model("model/model.npz").maps[0], load_model(start).maps[0])
+    assert_array_equal(load_model("model/model.npz").scale_maps[0], load_model(start).maps[0])
+
+    objects = load_model("objects")
+    blind = objects._replace(maps=tuple(map(np.zeros_like, objects.maps)), scale_maps=objects.maps)
+    blind.maps[-1][-1] = -5  # its biases: nothing is an object, or a scene
+    Path("blind.npz").write_bytes(model_bytes(blind))
+    image = cv2.resize(ringed_discs(0)[0], None, fx=4, fy=4)
+    own, usual = (segment(image, "objects", {"merge.model": m}) for m in ("blind.npz", "objects"))
+    assert own.scale == usual.scale < 1
 
 
 def test_the_model_does_not_depend_on_the_number_of_jobs():

@@ -13,7 +13,7 @@ from segtool.stages.learned.map_input import OBJECT
 from segtool.training import map_tuning
 from segtool.training.examples import LabelledPlane
 from segtool.training.map_targets import WORTH
-from segtool.training.start import SAMPLES_CONTRAST, edge_contrast
+from segtool.training.start import SAMPLES_CONTRAST, ModelTrial, edge_contrast, with_learned_scale
 from segtool.training.views import views_of
 
 SQUARES = np.arange(1, 17).reshape(4, 4).repeat(32, axis=0).repeat(32, axis=1)
@@ -33,6 +33,32 @@ def test_hues_change_only_if_there_is_no_background_to_tell_apart(truth, stays_r
     is_red = np.array([view.example.image.pixels.mean(axis=(0, 1)).argmax() == 0 for view in views])
     assert is_red.all() == stays_red
     assert set(is_red[[view.has_true_colours for view in views]]) == {True}
+
+
+@pytest.mark.parametrize(
+    ("width", "partial", "is_line"), [(2, False, True), (8, False, False), (2, True, False)]
+)
+def test_thin_lines_in_complete_truth_are_boundaries_and_no_background(width, partial, is_line):
+    truth = SQUARES * ((np.indices(SQUARES.shape) + width // 2) % 32 >= width).all(axis=0)
+    rng, scale = np.random.default_rng(0), Scale(1, is_scene=False)
+    view = next(views_of(red_squares(truth), scale, 1, rng, partial=partial))
+    assert view.had_lines == is_line
+    assert view.example.background.any() != is_line
+
+
+@pytest.mark.parametrize(
+    ("planes", "merit", "ratio", "diameter"),
+    [
+        (1, 0.6, 1, "auto"),
+        (1, 0.2, 1, 28),
+        (1, 0.6, 0.25, 28),
+        (5, 0.6, 1, 28),
+        (5, 0.9, 1, "auto"),
+    ],
+)
+def test_one_image_fixes_the_diameter_only_if_the_model_fails_on_it(planes, merit, ratio, diameter):
+    trial = ModelTrial(merit, False, Scale(ratio, is_scene=False), diameter=30, edge_contrast=2)
+    assert with_learned_scale(load_profile(), [trial] * planes).scale.diameter == diameter
 
 
 def test_outlines_of_objects_follow_edges_and_sample_areas_do_not():

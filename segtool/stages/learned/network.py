@@ -69,6 +69,7 @@ class Model(NamedTuple):
     maps: tuple[Floats, ...] | None = None  # the layers of the map network
     classifier: Classifier | None = None  # only in a model that was trained with classes
     scale: Network | None = None  # how well a working size suits the objects that the maps show
+    scale_maps: tuple[Floats, ...] | None = None  # those that `scale` knows, if `maps` were tuned
     deep: DeepNetworks | None = None
     fields: Model | None = None  # takes over for fields of objects; only in built-in models
 

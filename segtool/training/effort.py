@@ -10,7 +10,7 @@ from segtool.training.optimiser import Descent
 FIRST_PIXELS, MOST_PIXELS = 1_500_000, 6_000_000  # of views
 FIRST_STEPS, MOST_STEPS = 200, 500  # of the map network
 MAP_RATE = 0.007
-KEPT_FROM_PARTIAL = 0.85  # of the change to the map network, at most
+KEPT_FROM_PARTIAL = 0.8  # of the change to the map network, at most
 KEPT_FROM_LINES = 0.4  # lines are drawn roughly, and a full fit would learn where they stray
 # The starting model gets next to no fit at a merit of MASTERED, and a full one at STRANGE or less.
 MASTERED, STRANGE = 0.85, 0.7

@@ -29,8 +29,8 @@ from segtool.training.map_targets import WORTH, at_map_size, true_maps
 
 SIDE, CROPS = 96, 2  # each step sees CROPS squares, SIDE pixels wide
 # The weight of a pixel without truth, where the start sees an object and where it sees background.
-# Outlines show almost no background, so the start's must be held firmly or it sprouts objects.
-UNKNOWN_WEIGHTS = (0.05, 0.4)
+# Outlines show almost no background, so the start's must be held more firmly or it sprouts objects.
+UNKNOWN_WEIGHTS = (0.05, 0.15)
 MARGIN = 2  # pixels round an outline that count as background
 HUBER = 0.25  # the error from which a distance's loss grows linearly
 

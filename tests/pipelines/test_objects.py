@@ -9,7 +9,15 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from scripts import scenes
-from scripts.object_sets import CHANGES, SIX, UNSEEN, labelled_images, objects_f1, read_pixels
+from scripts.object_sets import (
+    CHANGES,
+    SIX,
+    UNSEEN,
+    in_dark_frame,
+    labelled_images,
+    objects_f1,
+    read_pixels,
+)
 from segtool import segment
 from tests.conftest import ROOT
 from tests.pipelines.support import measure
@@ -159,6 +167,19 @@ def test_the_wound_is_the_background_at_both_times(name, most_ground, data):
     is_ground = segment(read_pixels(data / "counts" / name)).objects == 0
     assert is_ground[:, 950:1150].mean() > 0.8
     assert np.mean([is_ground[:, :200], is_ground[:, -200:]]) < most_ground
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_frame_changes_neither_the_scale_nor_the_count(seed):
+    image = np.atleast_3d(scenes.walled_cells(seed)[0])
+    alone, framed = segment(image), segment(in_dark_frame(image))
+    assert framed.scale == alone.scale
+    assert framed.object_count == pytest.approx(alone.object_count, rel=0.1)
+
+
+def test_stained_nuclei_in_a_frame_are_no_scene(data):
+    image = read_pixels(data / "nuclei/images/353ab00e.png")  # of 50 nuclei
+    assert segment(in_dark_frame(image)).object_count == pytest.approx(50, rel=0.2)
 
 
 @pytest.mark.parametrize("change", CHANGES)

@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 
 from segtool.pipelines.runner import StageRunner
-from segtool.pipelines.tiling.tiles import ALIGNMENT
+from segtool.pipelines.tiling.tiles import ALIGNMENT, split
 from segtool.pipelines.working_image import ImageConstants, WindowedImage, WorkingImage
 from segtool.stages.resampling import Level, halved, resized
 from segtool.stages.smoothing import fill_no_data
 from segtool.structures.tiled_labels import Tile
 
 MOST_TILED_HALVINGS = int(math.log2(ALIGNMENT))  # more would split a reduced pixel between tiles
+PASTED_SIDE, MOST_PASTED_PIXELS = 64, 25_000_000  # the picture is held in memory
 HELD_PIXELS = 4_000_000
 
 
@@ -65,6 +66,29 @@ class Pyramid:
             pixels[scaled_tile(tile, halvings)] = part.pixels
             valid[scaled_tile(tile, halvings)] = True if part.valid is None else part.valid
         return WorkingImage(pixels, None if valid.all() else valid, self.full_size.constants)
+
+
+def without_padding(pyramid: Pyramid, runner: StageRunner) -> Pyramid:
+    """That of a picture which was pasted into a far larger frame of one colour, or else the same.
+
+    The frame says nothing of what the picture shows, or at what size.
+    """
+    pixels, shape = pyramid.held(pyramid.first_held).pixels, pyramid.full_size.shape
+    lines = (pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1])
+    if not (colours := [line[0] for line in lines if (line == line[0]).all()]):
+        return pyramid
+    differs = (pixels != colours[0]).any(axis=2)
+    left, top, width, height = cv2.boundingRect(differs.view(np.uint8))
+    box = Tile(slice(top, top + height), slice(left, left + width))
+    # Objects on a flat ground leave much of their box empty, and a flat shape is no picture.
+    is_small = min(width, height) >= PASTED_SIDE and width * height < differs.size / 2
+    if not is_small or differs[box].mean() < 0.95 or (pixels[box] == pixels[top, left]).all():
+        return pyramid
+    window = scaled_tile(box, -pyramid.first_held).widened(0, shape)
+    if math.prod(side.stop - side.start for side in window) > MOST_PASTED_PIXELS:
+        return pyramid
+    picture = pyramid.full_size.window(*window)
+    return Pyramid(picture, split(picture.shape, "auto"), runner)
 
 
 def halve_window(full_size: WindowedImage, tile: Tile, halvings: int) -> list[Level]:

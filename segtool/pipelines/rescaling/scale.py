@@ -14,7 +14,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from segtool.pipelines.rescaling.pyramid import Pyramid
+from segtool.pipelines.rescaling.pyramid import Pyramid, without_padding
 from segtool.pipelines.runner import StageRunner
 from segtool.pipelines.tiling.tiles import split
 from segtool.pipelines.working_image import WorkingImage
@@ -73,12 +73,13 @@ def choose_scale(
     factor = 1 if settings.reduce == "never" or factor < LEAST_SCENE_FACTOR else factor
     if settings.reduce == "always" or (factor == 1 and chooser is None):
         return Scale(1 / factor, is_scene=True)
-    if looks_like_scene(pyramid, network, runner):
+    content = without_padding(pyramid, runner)
+    if looks_like_scene(content, network, runner):
         return Scale(1 / min(factor, MOST_SCENE_FACTOR), is_scene=True)
     if chooser is None:
         return Scale(1, is_scene=False)
-    censuses = count_objects(pyramid, field_network, runner)
-    candidates = range(_within_limits(pyramid, -MOST_DOUBLINGS), _most_halvings(pyramid) + 1)
+    censuses = count_objects(content, field_network, runner)
+    candidates = range(_within_limits(pyramid, -MOST_DOUBLINGS), _most_halvings(content) + 1)
     halvings = candidates[int(logits(chooser, scale_features(censuses, candidates)).argmax())]
     return Scale(2.0 ** -(min(halvings, 0) if settings.reduce == "never" else halvings), False)
 

@@ -221,8 +221,10 @@ def huge(bench):
 
 def many(bench):
     cases = {f"{count:,}": (tiny_images(bench, count), count) for count in (10_000, 100_000)}
-    time_run(bench, next(bench.scratch.rglob("*.png")))  # compiles
-    yield table("Images of 32 x 32 pixels on two cores", "Images", _growth(bench, cases, "image"))
+    # The cheapest profile shows the cost of the batch itself best.
+    time_run(bench, next(bench.scratch.rglob("*.png")), "graph-srm")  # compiles
+    rows = _growth(bench, cases, "image", "graph-srm")
+    yield table("Images of 32 x 32 pixels, `graph-srm` on two cores", "Images", rows)
 
 
 def _growth(bench, cases, unit, profile="default", *options):

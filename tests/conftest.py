@@ -21,9 +21,10 @@ def data():
 
     They fail if it is there in part, since a skip would hide that.
     """
-    folder = Path(os.environ.get("SEGTOOL_DATA", ROOT.parent / "shared" / "data"))
+    # Absolute, since many tests work in a folder of their own.
+    folder = ROOT / os.environ.get("SEGTOOL_DATA", "../shared/data")
     if not folder.is_dir():
         pytest.skip("no public test data: set SEGTOOL_DATA")
     if absent := [part for part in DATA_PARTS if not any((folder / part).glob("*"))]:
         pytest.fail(f"{folder} is incomplete: it has nothing in {', '.join(absent)}")
-    return folder
+    return folder.resolve()

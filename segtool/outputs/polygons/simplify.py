@@ -95,7 +95,7 @@ def _keep_a_triangle(points: Array, corners: _Corners, first: int, end: int) -> 
         corners.is_kept[corners.of_point[third]] = True
 
 
-@kernel
+@helper
 def _farthest(points: Array, first: int, last: int) -> tuple[int, float]:
     """The inner point farthest from the chord (`first` if none), and its squared distance."""
     chord_x, chord_y = _offset(points, last, points[first, 0], points[first, 1])

@@ -11,6 +11,7 @@ from segtool.pipelines.tiling.tiles import ALIGNMENT, split
 from segtool.pipelines.working_image import ImageConstants, WindowedImage, WorkingImage
 from segtool.stages.resampling import Level, halved, resized
 from segtool.stages.smoothing import fill_no_data
+from segtool.structures.arrays import Mask
 from segtool.structures.tiled_labels import Tile
 
 MOST_TILED_HALVINGS = int(math.log2(ALIGNMENT))  # more would split a reduced pixel between tiles
@@ -78,17 +79,23 @@ def without_padding(pyramid: Pyramid, runner: StageRunner) -> Pyramid:
     if not (colours := [line[0] for line in lines if (line == line[0]).all()]):
         return pyramid
     differs = (pixels != colours[0]).any(axis=2)
-    left, top, width, height = cv2.boundingRect(differs.view(np.uint8))
-    box = Tile(slice(top, top + height), slice(left, left + width))
+    box = _bounds(differs)
+    height, width = differs[box].shape
     # Objects on a flat ground leave much of their box empty, and a flat shape is no picture.
     is_small = min(width, height) >= PASTED_SIDE and width * height < differs.size / 2
-    if not is_small or differs[box].mean() < 0.95 or (pixels[box] == pixels[top, left]).all():
+    if not is_small or differs[box].mean() < 0.95 or (pixels[box] == pixels[box.origin]).all():
         return pyramid
     window = scaled_tile(box, -pyramid.first_held).widened(0, shape)
     if math.prod(side.stop - side.start for side in window) > MOST_PASTED_PIXELS:
         return pyramid
     picture = pyramid.full_size.window(*window)
+    picture = picture.window(*_bounds((picture.pixels != colours[0]).any(axis=2)))  # to the pixel
     return Pyramid(picture, split(picture.shape, "auto"), runner)
+
+
+def _bounds(mask: Mask) -> Tile:
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return Tile(slice(top, top + height), slice(left, left + width))
 
 
 def halve_window(full_size: WindowedImage, tile: Tile, halvings: int) -> list[Level]:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from scripts.model.scenes import fill, log_uniform, mottle, outline
+from scripts.model.scenes import fill, footprint, log_uniform, mottle, outline
 
 SHAPES = {"round": 0.27, "oval": 0.33, "rod": 0.14, "polygon": 0.13, "spindle": 0.13}
 
@@ -99,12 +99,9 @@ def _laid_out(outlines, room, overlap, heaped, placed):
     labels, depth = np.zeros(room.shape, np.int32), np.zeros(room.shape, np.float32)
     for centre, points in outlines:
         points = points + centre
-        left, top = np.maximum(points.min(axis=0).astype(int) - 2, 0)
-        right, bottom = np.maximum(points.max(axis=0).astype(int) + 3, 0)
-        view = np.s_[top:bottom, left:right]
-        if not labels[view].size:
+        view, inside = footprint(points, labels)
+        if not inside.size:
             continue
-        inside = fill(np.zeros(labels[view].shape, np.uint8), points - (left, top), 1)
         covered = labels[view][inside > 0]
         if len(covered) < 6 or np.mean(covered > 0) > overlap or not room[view][inside > 0].all():
             continue

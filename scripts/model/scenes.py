@@ -41,6 +41,15 @@ def outline(rng, centre, radius, elongation, wobble, corners=32):
     return np.stack([points.real, points.imag], axis=1)
 
 
+def footprint(points, canvas):
+    """The window of `canvas` round an outline, and its mask there. Either may be empty."""
+    left, top = np.maximum(points.min(axis=0).astype(int) - 2, 0)
+    right, bottom = np.maximum(points.max(axis=0).astype(int) + 3, 0)
+    view = np.s_[top:bottom, left:right]
+    inside = np.zeros(canvas[view].shape, np.uint8)
+    return view, fill(inside, points - (left, top), 1) if inside.size else inside
+
+
 def fill(canvas, points, value):
     return cv2.fillPoly(canvas, [np.rint(points * 8).astype(np.int32)], value, shift=3)
 
@@ -64,12 +73,9 @@ def place_cells(rng, shape, radius):
             centre = centres[rng.integers(len(centres))] + away
         size = max(radius * rng.lognormal(0, spread), 2.8)
         points = outline(rng, centre, size, rng.uniform(1, longest), wobble)
-        left, top = np.maximum(points.min(axis=0).astype(int) - 2, 0)
-        right, bottom = np.maximum(points.max(axis=0).astype(int) + 3, 0)
-        view = np.s_[top:bottom, left:right]
-        if not labels[view].size:
+        view, inside = footprint(points, labels)
+        if not inside.size:
             continue
-        inside = fill(np.zeros(labels[view].shape, np.uint8), points - (left, top), 1)
         if inside.sum() < 15 or np.mean(labels[view][inside > 0] > 0) > 0.12:
             continue
         centres.append(centre)
